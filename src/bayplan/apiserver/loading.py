@@ -12,8 +12,10 @@ from bayplan.apiserver.assumptions import as_registered, implied_classes
 from bayplan.apiserver.discovery import Discovery
 from bayplan.apiserver.order import in_dependency_order
 from bayplan.apiserver.references import resolve_by_name
+from bayplan.apiserver.refusal import Refusal
 from bayplan.apiserver.sealing import with_companions_sealed
 from bayplan.apiserver.server import ApiServer
+from bayplan.apiserver.siblings import submit_pods
 from bayplan.clock import Clock
 from bayplan.errors import Notice
 from bayplan.manifests.snapshot import split_snapshot
@@ -116,9 +118,8 @@ def _admit(api: ApiServer, written: list[Object]) -> None:
     nodes = as_registered(
         [obj for obj in written if type(obj) is Node], api.notices, api.admission.register_node
     )
-    stored = []
-    for obj in in_dependency_order([*nodes, *[obj for obj in written if type(obj) is not Node]]):
-        created = api.submit(obj)
-        if isinstance(created, Object):
-            stored.append(created)
+    others = [obj for obj in written if type(obj) is not Node and type(obj) is not Pod]
+    created = map(api.submit, in_dependency_order([*nodes, *others]))
+    stored = [obj for obj in created if not isinstance(obj, Refusal)]
+    stored += submit_pods(api, [obj for obj in written if type(obj) is Pod])
     resolve_by_name(stored, api.store)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from bayplan.objects.meta import Path
 from bayplan.objects.quantity import Quantity
@@ -19,8 +20,7 @@ class Excess(NamedTuple):
     hard: Quantity
 
 
-@dataclass(frozen=True, slots=True)
-class Refusal:
+class Refusal(Struct, frozen=True):
     # Upstream's message.
     message: str
     # What refused: an admission plugin's name, or Invalid, AlreadyExists, NotFound, RemovedAPI,

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import copy
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
+from itertools import repeat
 from typing import Literal, TypeVar, cast
 
 from msgspec import Struct
@@ -20,7 +21,7 @@ from bayplan.errors import Notice
 from bayplan.objects.meta import SIMULATED_UID, Condition, Object, ObjectMeta, Origin, with_condition
 from bayplan.objects.pods import Pod, PodStatus
 from bayplan.objects.policy import Namespace
-from bayplan.store import Store
+from bayplan.store import Siblings, Store
 from bayplan.store.forkable import Overlay
 
 T = TypeVar("T", bound=Object)
@@ -66,6 +67,9 @@ class ApiServer:
     def record(self, actor: str, reason: str, obj: Object, message: str = "") -> None:
         self.events.append(Event(self.clock.now, actor, reason, obj.ref, message))
 
+    def record_all(self, actor: str, reason: str, refs: Iterable[str], messages: Iterable[str]) -> None:
+        self.events += map(Event, repeat(self.clock.now), repeat(actor), repeat(reason), refs, messages)
+
     def create(self, obj: T) -> T | Refusal:
         """Default, admit, validate and store. A status or a timestamp that the object has is kept."""
         admitted = self.admission.admit(obj, self.new_metadata(obj))
@@ -96,24 +100,30 @@ class ApiServer:
             self.refused.pop(obj.ref, None)
         return result
 
+    def new_uid(self) -> str:
+        self._uids += 1
+        return SIMULATED_UID + str(self._uids).zfill(9)
+
     def new_metadata(self, obj: Object) -> ObjectMeta:
         meta = obj.metadata
-        self._uids += 1
         return replace(
             meta,
-            name=meta.name or self._generate_name(obj),
-            uid=f"{SIMULATED_UID}{self._uids:09}",
+            name=meta.name or (meta.generate_name and self.generate_names(obj, 1)[0]),
+            uid=self.new_uid(),
             generation=1,
             creation_timestamp=meta.creation_timestamp or self.clock.now,
         )
 
-    def _generate_name(self, obj: Object) -> str:
-        prefix, namespace = obj.metadata.generate_name[:58], obj.metadata.namespace
-        while prefix:
-            name = prefix + "".join(self.random.choices(_NAME_LETTERS, k=5))
-            if self.store.find(obj.group_kind, f"{namespace}/{name}" if namespace else name) is None:
-                return name
-        return ""
+    def generate_names(self, obj: Object, count: int) -> list[str]:
+        meta, kind, names = obj.metadata, obj.group_kind, dict[str, None]()
+        prefix, scope = meta.generate_name[:58], meta.namespace and f"{meta.namespace}/"
+        while missing := count - len(names):
+            letters = "".join(self.random.choices(_NAME_LETTERS, k=5 * missing))
+            for first in range(0, len(letters), 5):
+                name = prefix + letters[first : first + 5]
+                if self.store.find(kind, scope + name) is None:
+                    names[name] = None
+        return list(names)
 
     def update(self, obj: Object) -> None:
         """A trusted write of a changed view, as controllers make: no admission, and the document stays."""
@@ -123,14 +133,27 @@ class ApiServer:
             self.store.put(obj)
 
     def bind(self, pod: Pod, node_name: str) -> None:
+        spec = replace(pod.spec, node_name=node_name)
+        self.store.put(replace(pod, spec=spec, status=self._once_bound(pod.status)))
+
+    def bind_siblings(self, keys: list[str], pods: list[Pod], node_names: list[str]) -> None:
+        """For pods with the same owners and the same status."""
+        status = self._once_bound(pods[0].status)
+        bound = [
+            replace(pod, spec=replace(pod.spec, node_name=name), status=status)
+            for pod, name in zip(pods, node_names, strict=True)
+        ]
+        self.store.put_siblings(Siblings(keys, pods, bound))
+
+    def _once_bound(self, waiting: PodStatus) -> PodStatus:
         before, now, status = self._last_bound
         # Replicas share their status, and come one after another.
-        if before is not pod.status or now is not self.clock.now:
+        if before is not waiting or now is not self.clock.now:
             scheduled = Condition("PodScheduled", "True", last_transition_time=self.clock.now)
-            conditions = with_condition(pod.status.conditions, scheduled)
-            status = replace(pod.status, conditions=conditions, nominated_node_name="")
-            self._last_bound = pod.status, self.clock.now, status
-        self.store.put(replace(pod, spec=replace(pod.spec, node_name=node_name), status=status))
+            conditions = with_condition(waiting.conditions, scheduled)
+            status = replace(waiting, conditions=conditions, nominated_node_name="")
+            self._last_bound = waiting, self.clock.now, status
+        return status
 
     def delete(
         self, obj: Object, *, grace_seconds: int | None = None, cascade: Cascade = "background"

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from bayplan.errors import InputError, Notice
 from bayplan.kubelet.config_fields import Band, Fields
@@ -55,8 +56,7 @@ _WITHHELD = {"memory.available": ("memory", "100Mi"), "nodefs.available": ("ephe
 _CRITICAL_PRIORITY = 2_000_000_000
 
 
-@dataclass(frozen=True, eq=False)
-class KubeletConfig:
+class KubeletConfig(Struct, frozen=True, eq=False):
     """None stands for a setting that the file leaves out, where the node or its topology may tell."""
 
     # kubeReserved and systemReserved together.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from datetime import datetime
 from functools import partial
+from itertools import groupby, repeat
 from typing import Literal, NamedTuple, Self
 
 from msgspec.structs import replace
@@ -21,7 +22,7 @@ from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod, PodStatus
 from bayplan.objects.storage import PersistentVolumeClaim
 from bayplan.reconciler import Reconciler
-from bayplan.store import Store
+from bayplan.store import Siblings, Store
 from bayplan.store.forkable import Index
 
 # A controller whose pods one node has refused this many times over is taken to go on for ever.
@@ -38,7 +39,8 @@ class Batch(NamedTuple):
 
     step: Literal["start", "succeed"]
     since: datetime
-    pods: tuple[tuple[str, str], ...]  # Key and uid.
+    # By key, as they were then.
+    pods: dict[str, Pod]
     outlook: Outlook
 
 
@@ -56,6 +58,7 @@ class Kubelet(Reconciler):
         # By pod key: those that were started here although a real cluster would keep them waiting.
         self.contended: dict[str, Contention] = {}
         self.managers = self._new_managers()
+        self._unready: set[str] = set()
         self._history = History(Store())
         self._arrivals: dict[str, bool] = {}  # Whether a scheduler has just found that the pod fits.
         self._batches: dict[str, Batch] = {}
@@ -81,11 +84,13 @@ class Kubelet(Reconciler):
 
     def watch(self) -> None:
         self.store.watch(Pod, self._pod_changed)
+        self.store.tell_at_once(self._pod_changed, self._siblings_changed)
         self.store.watch(Node, self._node_changed)
         self.store.watch(PersistentVolumeClaim, self._claim_changed)
 
     def start(self) -> None:
         self._history = History(self.store.fork())
+        self._unready = {node.key for node in self.store.all(Node) if not node.ready}
         self.managers.start()
         for pod in self.store.all(Pod):
             if pod.status.phase == "Pending" or pod.metadata.deletion_timestamp:
@@ -110,7 +115,17 @@ class Kubelet(Reconciler):
         elif not old.spec.node_name:
             self._arrive(new.key, scheduled=True)
 
+    def _siblings_changed(self, siblings: Siblings) -> None:
+        if not siblings.old:
+            for pod in siblings.new:
+                self._pod_changed(None, pod)
+        elif not siblings.old[0].spec.node_name:
+            self._arrivals.update(dict.fromkeys(siblings.keys, True))
+            self.queue[_ARRIVALS] = None
+
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
+        if new is not None:
+            (self._unready.discard if new.ready else self._unready.add)(new.key)
         if new is None and old is not None:
             self.lost.add(old.key)
         elif old is None and new is not None:
@@ -153,19 +168,22 @@ class Kubelet(Reconciler):
     def _admit_arrivals(self) -> None:
         loads: dict[str, NodeLoad] = {}
         refused: set[tuple[str, str]] = set()
-        admitted: defaultdict[tuple[OwnerReference, ...], list[Pod]] = defaultdict(list)
+        admitted: defaultdict[tuple[OwnerReference, ...], dict[str, Pod]] = defaultdict(dict)
         passes = self._admit_aligned if self.managers.active else self._admit
+        find = self.store.getter(Pod)
         for key in list(self._arrivals):
-            pod = self.store.get(Pod, key)
-            if pod is not None and pod.active and passes(pod, loads, refused):
-                admitted[pod.metadata.owner_references].append(pod)
+            pod = find(key)
+            if pod is not None and pod.active and passes(key, pod, loads, refused):
+                admitted[pod.metadata.owner_references][key] = pod
             del self._arrivals[key]
         for subject in refused:
             self._refusals[subject] = self._refusals.get(subject, 0) + 1
         for pods in admitted.values():
             self._begin(pods)
 
-    def _admit_aligned(self, pod: Pod, loads: dict[str, NodeLoad], refused: set[tuple[str, str]]) -> bool:
+    def _admit_aligned(
+        self, key: str, pod: Pod, loads: dict[str, NodeLoad], refused: set[tuple[str, str]]
+    ) -> bool:
         """The resource managers have the first word, and no pod is evicted on their account."""
         name = pod.spec.node_name
         outcome = self.managers.place(pod, name) if self._working_node(name) else None
@@ -173,14 +191,14 @@ class Kubelet(Reconciler):
             self.managers.refusals[pod.key] = outcome
             self._reject(pod, Rejection(outcome.reason, outcome.message), refused)
             return False
-        admitted = self._admit(pod, loads, refused)
+        admitted = self._admit(key, pod, loads, refused)
         if admitted and isinstance(outcome, Placement):
             self.managers.hold(pod, outcome)
         return admitted
 
-    def _admit(self, pod: Pod, loads: dict[str, NodeLoad], refused: set[tuple[str, str]]) -> bool:
+    def _admit(self, key: str, pod: Pod, loads: dict[str, NodeLoad], refused: set[tuple[str, str]]) -> bool:
         name = pod.spec.node_name
-        if self._arrivals[pod.key] and self.trusts_scheduler and not names_operating_system(pod):
+        if self._arrivals[key] and self.trusts_scheduler and not names_operating_system(pod):
             if name in loads:
                 loads[name].add(pod)
             return True
@@ -221,56 +239,63 @@ class Kubelet(Reconciler):
             self.api.record(self.name, new.reason or "Completed", pod, new.message)
             self.api.update(replace(pod, status=new))
 
-    def _begin(self, siblings: list[Pod]) -> None:
-        outlook = self._history.outlook(siblings[0], self.store)
-        groups: defaultdict[float, list[Pod]] = defaultdict(list)
-        for pod in siblings:
-            groups[self.api.random.choice(_JITTER) if self.jitter else 1].append(pod)
-        for factor, pods in groups.items():
+    def _begin(self, siblings: dict[str, Pod]) -> None:
+        outlook = self._history.outlook(next(iter(siblings.values())), self.store)
+        groups: defaultdict[float, dict[str, Pod]] = defaultdict(dict)
+        for key, pod in siblings.items() if self.jitter else ():
+            groups[self.api.random.choice(_JITTER)][key] = pod
+        for factor, pods in groups.items() or [(1, siblings)]:
             self._later("start", outlook.startup_seconds * factor, pods, outlook)
 
     def _later(
-        self, step: Literal["start", "succeed"], seconds: float, pods: list[Pod], outlook: Outlook
+        self, step: Literal["start", "succeed"], seconds: float, pods: dict[str, Pod], outlook: Outlook
     ) -> None:
         self._tickets += 1
         key = f"{_BATCH}{self._tickets}"
-        members = tuple([(pod.key, pod.metadata.uid) for pod in pods])
-        self._batches[key] = Batch(step, self.clock.now, members, outlook)
+        self._batches[key] = Batch(step, self.clock.now, pods, outlook)
         self.enqueue_after(key, seconds)
 
-    def _members(self, batch: Batch) -> list[Pod]:
-        get = self.store.get
-        return [
-            pod
-            for key, uid in batch.pods
-            if (pod := get(Pod, key))
-            and pod.metadata.uid == uid
-            and pod.active
-            and self._working_node(pod.spec.node_name)
-        ]
+    def _members(self, batch: Batch) -> dict[str, Pod]:
+        find = self.store.getter(Pod)
+        return {
+            key: pod
+            for key, then in batch.pods.items()
+            if ((pod := find(key)) is then or (pod and pod.metadata.uid == then.metadata.uid and pod.active))
+            and (name := pod.spec.node_name) not in self.lost
+            and name not in self._unready
+        }
 
     def _start(self, batch: Batch) -> None:
         conditions = status.ready_conditions(batch.since, self.clock.now)
-        shared: dict[str, PodStatus] = {}
-        started, disks = [], Disks(self.store, self.lost)
-        for pod in self._members(batch):
-            if pod.spec.volumes and not self._mount(pod, disks):
+        started, disks = dict[str, Pod](), Disks(self.store, self.lost)
+        members = self._members(batch).items()
+        for waiting, alike in groupby(members, lambda member: member[1].status):
+            running = PodStatus(
+                "Running", conditions=conditions, start_time=batch.since, qos_class=waiting.qos_class
+            )
+            pods = dict(alike)
+            troubled = batch.outlook.broken or any(pod.spec.volumes for pod in pods.values())
+            if troubled or len(pods) == 1 or not _only_waits(waiting):
+                for key, pod in pods.items():
+                    if (not pod.spec.volumes or self._mount(pod, disks)) and self._run(pod, running, batch):
+                        started[key] = pod
                 continue
-            if batch.outlook.broken and (sibling := batch.outlook.broken_like(pod)):
-                self.api.record(self.name, "BackOff", pod, f"It fails as {sibling.key} does")
-                self.api.update(_with_status(pod, status.failing_like(sibling.status, batch.since)))
-                continue
-            qos = pod.status.qos_class
-            if qos not in shared:
-                shared[qos] = PodStatus(
-                    "Running", conditions=conditions, start_time=batch.since, qos_class=qos
-                )
-            self.store.put(_with_status(pod, shared[qos]))
-            self.api.record(self.name, "Started", pod)
-            started.append(pod)
-        owner = started[0].metadata.controller if started else None
+            old = list(pods.values())
+            self.store.put_siblings(Siblings(list(pods), old, [replace(pod, status=running) for pod in old]))
+            self.api.record_all(self.name, "Started", [f"Pod/{key}" for key in pods], repeat(""))
+            started |= pods
+        owner = next(iter(started.values())).metadata.controller if started else None
         if owner is not None and owner.kind == "Job" and batch.outlook.finishes:
             self._later("succeed", batch.outlook.job_seconds, started, batch.outlook)
+
+    def _run(self, pod: Pod, running: PodStatus, batch: Batch) -> bool:
+        if batch.outlook.broken and (sibling := batch.outlook.broken_like(pod)):
+            self.api.record(self.name, "BackOff", pod, f"It fails as {sibling.key} does")
+            self.api.update(_with_status(pod, status.failing_like(sibling.status, batch.since)))
+            return False
+        self.store.put(_with_status(pod, running))
+        self.api.record(self.name, "Started", pod)
+        return True
 
     def _mount(self, pod: Pod, disks: Disks) -> bool:
         for key in pod.claim_keys:
@@ -284,7 +309,7 @@ class Kubelet(Reconciler):
         return True
 
     def _succeed(self, batch: Batch) -> None:
-        for pod in self._members(batch):
+        for pod in self._members(batch).values():
             self._write(pod, status.stopped(pod.status, "Succeeded", self.clock.now))
 
     def _end(self, pod: Pod) -> None:
@@ -318,6 +343,12 @@ def _usable(claim: PersistentVolumeClaim) -> bool:
 def _unreachable(node: Node) -> bool:
     ready = find_condition(node.status.conditions, "Ready")
     return ready is not None and ready.status == "Unknown"
+
+
+def _only_waits(state: PodStatus) -> bool:
+    """Whether it says nothing of containers or claims, which a start would have to reckon with."""
+    reports = state.container_statuses or state.init_container_statuses or state.resource_claim_statuses
+    return not reports and state.start_time is None
 
 
 def _with_status(pod: Pod, new: PodStatus) -> Pod:

@@ -26,6 +26,8 @@ from bayplan.objects.workloads import CronJob, Deployment, Job, ReplicaSet, Repl
 
 _MAX_NOTICES = 50
 _MAX_SHARED_SPECS = 4096
+_MAX_PATTERN_BYTES = 4096
+_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _COUNTS: dict[type[Object], tuple[Path, ...]] = {
     **dict.fromkeys((Deployment, ReplicaSet, ReplicationController, StatefulSet), (("spec", "replicas"),)),
     Job: (("spec", "parallelism"), ("spec", "completions")),
@@ -72,6 +74,7 @@ class Decoder:
         self._view = known.view if known else Unstructured
         self._decode = _decoder(self._view)
         self._hand_written_pods = False
+        self._clean: set[bytes] = set()
 
     def guess(self, data: Json, origin: Written) -> Object | None:
         """None unless it plainly is a named object of the last kind."""
@@ -103,27 +106,41 @@ class Decoder:
         return self._finished(obj, data, origin)
 
     def _plain_pod(self, data: bytes, origin: Written) -> Pod | None:
-        """Replicas repeat their spec to the byte, so each spec is decoded and screened only once."""
+        """Replicas repeat their spec to the byte, so each spec is decoded only once."""
         try:
             pod = self._decode_plain_pod(data)
             text = bytes(pod.spec)
             spec = self._specs.get(text) or self._new_spec(text)
         except (msgspec.ValidationError, RecursionError):
             return None
-        if spec is None or _needs_a_closer_look(data):
+        if not self._is_clean(data):
             return None
         meta = pod.metadata
         metadata = ObjectMeta(meta.name, meta.namespace, labels=meta.labels, annotations=meta.annotations)
         return Pod("v1", "Pod", metadata, origin, spec, pod.status)
 
-    def _new_spec(self, text: bytes) -> PodSpec | None:
-        if not screen(PodSpec)(text):
-            return None
+    def _new_spec(self, text: bytes) -> PodSpec:
         if len(self._specs) == _MAX_SHARED_SPECS:
             self._specs.clear()
         spec: PodSpec = _decoder(PodSpec)(text)
         self._specs[text] = spec
         return spec
+
+    def _is_clean(self, data: bytes) -> bool:
+        """Whether an object has nothing to remark on. Nor has one that differs from it only in digits."""
+        pattern = data.translate(_ZEROS) if len(data) <= _MAX_PATTERN_BYTES else None
+        if pattern in self._clean:
+            return True
+        if data.find(b"{{") >= 0 or may_be_too_deep(data):
+            return False
+        if self._view is not Unstructured and not screen(self._view)(data):
+            return False
+        # In an escape, digits stand for letters.
+        if pattern and b"\\u" not in data:
+            if len(self._clean) == _MAX_SHARED_SPECS:
+                self._clean.clear()
+            self._clean.add(pattern)
+        return True
 
     def _finished(self, obj: Object, data: Json, origin: Written) -> Object:
         """Nothing else holds the object yet, so it is completed in place."""
@@ -142,7 +159,7 @@ class Decoder:
         elif is_header(obj):
             # A newer format is refused before its items are misread.
             snapshot_of(obj)
-        if _needs_a_closer_look(bytes(data)) or not (self._view is Unstructured or screen(self._view)(data)):
+        if not self._is_clean(bytes(data)):
             document = origin.document()
             if self._view is not Unstructured:
                 self._note(list(islice(remarks(self._view, document, origin), self._room)))
@@ -183,7 +200,3 @@ class Decoder:
     def _note(self, notices: list[Notice]) -> None:
         for notice in notices[: self._room]:
             self._notices.append(notice if self._room > 1 else Notice("further warnings are not shown"))
-
-
-def _needs_a_closer_look(data: bytes) -> bool:
-    return data.find(b"{{") >= 0 or may_be_too_deep(data)

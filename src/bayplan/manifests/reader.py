@@ -7,11 +7,11 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import Struct, field
 
 from bayplan.errors import InputError, Notice, Source
 from bayplan.manifests import folders
@@ -32,8 +32,7 @@ Progress = Callable[[str, int, int], None]
 STDIN = "<stdin>"
 
 
-@dataclass
-class Manifests:
+class Manifests(Struct):
     objects: list[Object] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     # The files in folders that hold no Kubernetes object. A hidden folder counts as one.

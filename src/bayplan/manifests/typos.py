@@ -11,11 +11,11 @@ import typing
 import unicodedata
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
 
 import msgspec
+from msgspec import Struct, field
 
 from bayplan.errors import Notice
 from bayplan.manifests.known_fields import COVERED_MODULES, HIDING_PLACES, UNREAD
@@ -42,8 +42,7 @@ _THOUSANDTHS = re.compile(r"([0-9]{1,6}(?:\.[0-9]+)?)m")
 _MILLIONS = re.compile(r"([0-9.]{1,20})(?:Mi?|Gi?)")
 
 
-@dataclass(eq=False)
-class _Level:
+class _Level(Struct, eq=False):
     """The fields of one mapping. Each leads to a level of its own, a kind of map, or nothing to look into."""
 
     read: dict[str, _Level | type | None] = field(default_factory=dict)

@@ -36,30 +36,38 @@ def decode_hook(wanted: type, value: Any) -> object:
         value = {}
     if not isinstance(value, dict) or wanted not in _MAPS:
         raise TypeError(f"Expected `object`, got `{type(value).__name__}`")
+    key = wanted, *value, *value.values()
     try:
-        known = _shared.get((wanted, *value.items()))
-    except TypeError:
-        known = None
-    return _new_map(wanted, value) if known is None else known
+        return _shared.get(key) or _share(key, _of_texts(wanted, value))
+    except (TypeError, ValueError):
+        made = _of_anything(wanted, value)
+        # As keys, 1 and true are equal, so values go in as text.
+        return _share((wanted, *made, *map(str, made.values())), made)
 
 
-def _new_map(wanted: type, value: dict[str, Any]) -> object:
-    made: FrozenMap[Any] = wanted(value)
-    only_strings = True
-    for key, item in value.items():
-        if type(item) is not str:
-            only_strings = False
-            made[key] = item = _as_text(key, item, wanted)
-        if wanted is ResourceList:
-            try:
-                made[key] = parse_quantity(item)
-            except ValueError as error:
-                raise BadEntry(key, str(error)) from None
+def _share(key: tuple[object, ...], made: FrozenMap[Any]) -> object:
     if len(_shared) >= _MAX_SHARED_MAPS:
         _shared.clear()
-    # As keys, 1 and true are equal, so values go in as text.
-    items = value.items() if only_strings else [(key, str(item)) for key, item in made.items()]
-    return _shared.setdefault((wanted, *items), made.hashed())
+    return _shared.setdefault(key, made.hashed())
+
+
+def _of_texts(wanted: type, value: dict[str, Any]) -> FrozenMap[Any]:
+    """Raises TypeError unless every value is a string."""
+    "".join(value.values())
+    if wanted is Labels:
+        return Labels(value)
+    return ResourceList(zip(value, map(parse_quantity, value.values()), strict=True))
+
+
+def _of_anything(wanted: type, value: dict[str, Any]) -> FrozenMap[Any]:
+    made: FrozenMap[Any] = wanted()
+    for key, item in value.items():
+        text = item if type(item) is str else _as_text(key, item, wanted)
+        try:
+            made[key] = text if wanted is Labels else parse_quantity(text)
+        except ValueError as error:
+            raise BadEntry(key, str(error)) from None
+    return made
 
 
 def _as_text(key: str, item: object, wanted: type) -> str:

@@ -9,7 +9,6 @@ import re
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 _DESCRIPTORS = {
     "@yearly": "0 0 1 1 *",
@@ -89,9 +88,7 @@ def parse_schedule(text: str, time_zone: str | None = None) -> Schedule:
         raise ValueError(f"expected exactly 5 fields, found {len(parts)}: [{' '.join(parts)}]")
     fields = tuple(_field(part, *bounds) for part, bounds in zip(parts, _FIELDS, strict=True))
     try:
-        return Schedule(
-            fields, UTC if time_zone in (None, "", "UTC", "Etc/UTC") else ZoneInfo(time_zone or "")
-        )
+        return Schedule(fields, _zone(time_zone))
     # ZoneInfo's last resort is to import the name's folders as packages.
     except (KeyError, ValueError, OSError, TypeError, RecursionError):
         raise ValueError(f"unknown time zone {time_zone}") from None
@@ -133,3 +130,11 @@ def _field(text: str, least: int, most: int, names: tuple[str, ...]) -> Field:
         values.update(range(start, end + 1, step))
         star |= wild and step == 1
     return Field(tuple(sorted(values)), star)
+
+
+def _zone(name: str | None) -> tzinfo:
+    if not name or name in ("UTC", "Etc/UTC"):
+        return UTC
+    from zoneinfo import ZoneInfo
+
+    return ZoneInfo(name)

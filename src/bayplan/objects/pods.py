@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import msgspec
+from msgspec.structs import replace
 
 from bayplan.objects.maps import NO_LABELS, NO_RESOURCES, Labels, ResourceList
 from bayplan.objects.meta import Condition, Int32, Int64, Object, Time, View
@@ -150,6 +151,21 @@ class PodSpec(View, frozen=True, cache_hash=True):
     active_deadline_seconds: Int64 | None = None
     termination_grace_period_seconds: Int64 = 30
     os: Named | None = None
+
+    @property
+    def has_ephemeral_volumes(self) -> bool:
+        """Their claims are named after the pod, which sets it apart from its replicas."""
+        return bool(self.volumes) and any(each.ephemeral for each in self.volumes)
+
+    def is_kin(self, other: PodSpec) -> bool:
+        """Whether the two differ in no more than their containers' resources."""
+        mine, theirs = self.containers, other.containers
+        if len(mine) != len(theirs) or replace(self, containers=theirs) != other:
+            return False
+        for place, container in enumerate(theirs):
+            if replace(mine[place], resources=container.resources) != container:
+                return False
+        return True
 
     def selects(self, node: Node) -> bool:
         """Whether the node meets `nodeSelector` and the required node affinity."""

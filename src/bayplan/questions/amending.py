@@ -7,10 +7,10 @@ where the change itself brings such an object, a patch of it is made to its mani
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from bayplan.apiserver import ApiServer, Applied, find_object
 from bayplan.apiserver.patches import PatchError, json_patch, merge

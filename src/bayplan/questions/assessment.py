@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from bayplan.kubelet import Kubelet
 from bayplan.objects.meta import Object
@@ -85,8 +86,7 @@ class Tally:
         return "unknown" if self.bearing else "ok"
 
 
-@dataclass(frozen=True, slots=True)
-class Assessment:
+class Assessment(Struct, frozen=True):
     question: Question
     baseline: Baseline
     run: Run

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from bayplan.objects.nodes import NOT_READY, UNREACHABLE, UNSCHEDULABLE, Node
 from bayplan.objects.quantity import readable
@@ -30,8 +31,7 @@ _OF_THE_POD, _NOT_ITS_NODE, _UNWANTED, _DISK_ELSEWHERE, _OUT_OF_SERVICE, _TAINTE
 _STATES = {UNSCHEDULABLE: "cordoned", UNREACHABLE: "unreachable", NOT_READY: "not ready"}
 
 
-@dataclass(frozen=True, slots=True)
-class NodeGroup:
+class NodeGroup(Struct, frozen=True):
     """Nodes that refuse a pod for the same reasons."""
 
     nodes: list[str]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
+
+from msgspec import Struct
 
 from bayplan import manifests
 from bayplan.apiserver import load_cluster
@@ -32,8 +33,7 @@ Inputs = Input | Iterable[Input]
 MAX_WORKERS = 256
 
 
-@dataclass(frozen=True, eq=False)
-class Recipe:
+class Recipe(Struct, frozen=True, eq=False):
     """All that was read. Another machine can make the same cluster of it."""
 
     objects: list[Object]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import random
 from typing import NamedTuple
 
@@ -151,5 +150,5 @@ def _as_one(gang: StuckGang, problem: Problem, findings: list[Finding]) -> tuple
         related=tuple(each.object for each in findings),
     )
     assert isinstance(problem.cause, Unplaced)
-    cause = dataclasses.replace(problem.cause, pods=gang.waiting or problem.cause.pods)
-    return finding, dataclasses.replace(problem, subject=group, cause=cause)
+    cause = replace(problem.cause, pods=gang.waiting or problem.cause.pods)
+    return finding, replace(problem, subject=group, cause=cause)

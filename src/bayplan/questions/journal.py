@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
+from itertools import zip_longest
 
 from bayplan.objects.meta import Object
 from bayplan.objects.nodes import Node
@@ -11,7 +12,7 @@ from bayplan.objects.training import TrainingJob
 from bayplan.objects.workloads import Workload
 from bayplan.questions.subjects import subject_of
 from bayplan.simulation.world import World
-from bayplan.store import Store
+from bayplan.store import Siblings, Store
 
 _WORKLOAD_KINDS = frozenset((Workload | TrainingJob).__args__)
 
@@ -36,6 +37,7 @@ class Journal:
         # By the uid of a pod's controller: its workload's ref, or "" if it has none.
         self._refs: dict[str, str] = dict(earlier._refs) if earlier else {}
         self._store.watch(Pod, self._pod_changed)
+        self._store.tell_at_once(self._pod_changed, self._siblings_changed)
         self._store.watch_all_but_pods(self._other_changed)
 
     def subject(self, obj: Object) -> Object:
@@ -67,6 +69,17 @@ class Journal:
             if was != now:
                 self._step(was, -1)
                 self._step(now, 1)
+
+    def _siblings_changed(self, siblings: Siblings) -> None:
+        old, new = siblings.old, siblings.new
+        uids = [pod.metadata.uid for pod in new]
+        for uid, before in zip_longest(uids, old):
+            self.first.setdefault(uid, before)
+        self.last.update(zip(uids, new, strict=True))
+        was, now = self._counts_for(old[0] if old else None), self._counts_for(new[0])
+        for _ in new if was != now else ():
+            self._step(was, -1)
+            self._step(now, 1)
 
     def _counts_for(self, pod: Pod | None) -> str:
         """The workload that counts the pod as ready, if any."""

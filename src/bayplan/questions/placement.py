@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec import Struct
 
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
@@ -27,8 +28,7 @@ _LONGEST_SELECTOR = 50
 _MOST_JUDGED = 250_000
 
 
-@dataclass(frozen=True, slots=True)
-class Unplaced:
+class Unplaced(Struct, frozen=True):
     """The cause of a finding about pods that have no node."""
 
     pods: tuple[Pod, ...]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from bayplan.objects.meta import Object
 from bayplan.scheduler.judgement import Doubt
@@ -40,8 +41,7 @@ class Code(StrEnum):
     DELETION_WAITS = "deletion-waits"
 
 
-@dataclass(frozen=True, slots=True)
-class Problem:
+class Problem(Struct, frozen=True):
     code: Code
     # The top-level workload, the bare pod, or the object that was refused.
     subject: Object

@@ -1,9 +1,10 @@
-"""A question as a plain value: it can be altered with `dataclasses.replace`, pickled, and played again."""
+"""A question as a plain value: it can be altered with `replace`, pickled, and played again."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from bayplan.apiserver.server import Cascade
 from bayplan.objects.meta import Object
@@ -18,8 +19,7 @@ class Patch(NamedTuple):
     content: object
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(Struct, frozen=True):
     """Made in this order, before any controller reacts."""
 
     objects: tuple[Object, ...] = ()
@@ -31,16 +31,14 @@ class Change:
     joining: tuple[Joining, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Nodes:
+class Nodes(Struct, frozen=True):
     """Looked up only after the change, which may add or relabel nodes."""
 
     names: tuple[str, ...] = ()
     selector: LabelSelector | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Drain:
+class Drain(Struct, frozen=True):
     nodes: Nodes
     options: DrainOptions
     rolling: bool = False
@@ -48,15 +46,13 @@ class Drain:
     new_node: Node | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Outage:
+class Outage(Struct, frozen=True):
     nodes: Nodes
     deleted: bool = False
     graceful: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Question:
+class Question(Struct, frozen=True):
     change: Change | None = None
     # What follows once the change has come to rest.
     action: Drain | Outage | None = None

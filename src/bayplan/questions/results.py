@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import msgspec
 
@@ -175,6 +175,9 @@ class Answer:
     # what each finding was made from.
     _run: Run = field(repr=False)
     _problems: tuple[Problem, ...] = field(repr=False)
+
+    def _with(self, **changes: Any) -> Self:
+        return replace(self, **changes)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bayplan.errors import Notice
 from bayplan.questions.assessment import Assessment, assess
@@ -19,8 +21,7 @@ from bayplan.questions.workers import run_all
 _WORST_FIRST = {"blocked": 0, "unknown": 1, "ok": 2}
 
 
-@dataclass(frozen=True, slots=True)
-class Summary:
+class Summary(Struct, frozen=True):
     """As much of an answer as is needed to rank it. It holds no world, and so can be pickled."""
 
     verdict: Verdict
@@ -85,15 +86,15 @@ def answer_worst(
             worst, worst_seed = ranked, seed
     outcome = answer(cluster, replace(variants[worst[0][0]], seed=worst_seed), notices)
     if runs > 1:
-        outcome = replace(
-            outcome, runs=Runs(runs, verdicts.count("blocked"), verdicts.count("unknown"), worst_seed)
+        outcome = outcome._with(
+            runs=Runs(runs, verdicts.count("blocked"), verdicts.count("unknown"), worst_seed)
         )
     if each is not None:
         losses = (
             Loss(f"{each}={domain}", _lost(variants[domain]), one.verdict, one.findings, one.workloads)
             for domain, one in worst
         )
-        outcome = replace(outcome, losses=tuple(losses))
+        outcome = outcome._with(losses=tuple(losses))
     return outcome
 
 

@@ -12,6 +12,7 @@ from bayplan.objects.codec import document_of
 from bayplan.objects.gateways import Gateway, GatewayClass
 from bayplan.objects.kinds import BUILT_IN
 from bayplan.objects.meta import Object, api_group
+from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
 from bayplan.objects.policy import MutatingWebhookConfiguration, Namespace, Webhook, namespace_labels
 from bayplan.objects.training import PyTorchJob, TrainingJob
@@ -62,7 +63,7 @@ class Unmodelled:
 
     def _note(self, world: World, objects: Iterable[Object], pods: Iterable[Pod]) -> None:
         for obj in objects:
-            if reason := _reason(obj, world.store):
+            if type(obj) is not Node and (reason := _reason(obj, world.store)):
                 self._reasons[obj.ref], self._objects[obj.ref] = reason, obj
         for name, reason in world.scheduler.config.not_modelled:
             self._reasons[name] = reason

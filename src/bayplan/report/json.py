@@ -18,14 +18,16 @@ API_VERSION = "bayplan/v1"
 
 
 def render(answer: Answer, style: Style) -> Iterator[bytes]:
-    """One row to a line, and one line at a time: an explanation has an entry for each pod and node."""
+    """One row to a line."""
+    # Each row of an explanation has an entry for every node.
+    at_once = 1 if isinstance(answer, Explanation) else 1000
     encode, opening = msgspec.json.Encoder().encode, b"{\n"
     for name, value in _fields(answer, style).items():
         yield b'%b  "%b": ' % (opening, name.encode())
         if isinstance(value, list | tuple) and value:
             separator = b"[\n    "
-            for row in value:
-                yield separator + encode(row)
+            for first in range(0, len(value), at_once):
+                yield separator + b",\n    ".join(map(encode, value[first : first + at_once]))
                 separator = b",\n    "
             yield b"\n  ]"
         else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from operator import methodcaller
 from typing import Self, TypeVar, cast
 
@@ -14,7 +14,7 @@ from bayplan.objects.meta import Object
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
 from bayplan.objects.policy import Namespace
-from bayplan.scheduler.demand import Demand
+from bayplan.scheduler.demand import Demand, demand_of
 from bayplan.scheduler.marks import HeldTerm, Mark, marks_of, may_attach
 from bayplan.scheduler.nodes import NodeTable
 from bayplan.scheduler.tallies import Query, Tallies, Tally
@@ -210,20 +210,52 @@ class Cluster:
         row = self.nodes.rows.get(spec.node_name)
         if row is not None:
             self.row_versions[row] += 1
-            demand = self.free.change(pod, row, sign)
+            self.free.change(demand := demand_of(pod), row, sign)
             self.touched.append((row, demand if sign > 0 else None))
             if spec.volumes:
                 self.mounts[row] += sign * sum(map(may_attach, spec.volumes))
-            self._tallies.change(pod, marks, row, sign)
+            for tally in self._tallies.counting(pod, marks):
+                tally.change(row, sign)
             if self._trackers:
                 self._tell_trackers(methodcaller("pod_changed", pod, row, sign))
 
-    def pod_started(self, pod: Pod) -> None:
-        """Its start time ranks it among the victims of a preemption."""
-        self.version += 1
-        row = self.nodes.rows.get(pod.spec.node_name)
-        if row is not None:
+    def taker(self, pod: Pod) -> Callable[[int, Demand], None]:
+        """What takes a row's room for one of a pod's kin and counts it there, ahead of `kin_came`."""
+        tallies, change, touch = (
+            self._tallies.counting(pod, marks_of(pod)),
+            self.free.change,
+            self.touched.append,
+        )
+
+        def take(row: int, demand: Demand) -> None:
+            change(demand, row, 1)
+            touch((row, demand))
+            for tally in tallies:
+                tally.change(row, 1)
+
+        return take
+
+    def kin_came(self, pods: list[Pod], rows: list[int]) -> None:
+        """The rest of `pod_changed`. An earlier pod must hold all their marks."""
+        first = pods[0]
+        self.version += len(pods)
+        self.priorities[first.priority] += len(pods)
+        for row in rows:
             self.row_versions[row] += 1
+        if mounts := sum(map(may_attach, first.spec.volumes)):
+            np.add.at(self.mounts, rows, mounts)
+        for place, mark in enumerate(marks_of(first)):
+            self._holders.put_all(mark, {(pod.key, place): pod.spec.node_name for pod in pods})
+        for pod, row in zip(pods, rows, strict=True) if self._trackers else ():
+            self._tell_trackers(methodcaller("pod_changed", pod, row, 1))
+
+    def pods_started(self, pods: Iterable[Pod]) -> None:
+        """Their start times rank them among the victims of a preemption."""
+        self.version += 1
+        rows, versions = self.nodes.rows, self.row_versions
+        for pod in pods:
+            if (row := rows.get(pod.spec.node_name)) is not None:
+                versions[row] += 1
 
     def _hold(self, pod: Pod, marks: list[Mark], sign: int) -> None:
         key, holders = pod.key, self._holders
@@ -262,7 +294,7 @@ class Cluster:
             self.touched.append((row, None))
             if pod.priority not in self.promised:
                 self.promised[pod.priority] = Usage(self.nodes)
-            self.promised[pod.priority].change(pod, row, sign)
+            self.promised[pod.priority].change(demand_of(pod), row, sign)
 
 
 def _fixed_part(node: Node) -> tuple[object, ...]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import difflib
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
 import msgspec
+from msgspec import Struct
 
 from bayplan.errors import InputError
 from bayplan.objects.codec import convert
@@ -91,8 +91,7 @@ class _Configuration(Args, frozen=True):
     delay_cache_until_active: Any = None
 
 
-@dataclass(frozen=True, slots=True)
-class SchedulerConfig:
+class SchedulerConfig(Struct, frozen=True):
     profiles: dict[str, Profile]
     # The names of the plugins that were given, and that no profile enables.
     unused: tuple[str, ...] = ()

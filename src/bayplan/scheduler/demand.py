@@ -66,7 +66,9 @@ def demand_of(pod: Pod) -> Demand:
     if demand is None:
         if len(_remembered) >= _MAX_REMEMBERED:
             _remembered.clear()
-        demand = _remembered[key] = _of_one_container(spec) if plain else work_out(spec)
+        demand = _remembered[key] = (
+            _of_one_container(spec.containers[0].resources.requests) if plain else work_out(spec)
+        )
     _latest = spec, demand
     return demand
 
@@ -78,8 +80,11 @@ def work_out(spec: PodSpec, status: PodStatus | None = None) -> Demand:
     return Demand(_amounts(requests), _padded(pod_requests(spec, status, if_missing=assumed)))
 
 
-def _of_one_container(spec: PodSpec) -> Demand:
-    requests = spec.containers[0].resources.requests
+def _of_one_container(requests: Mapping[str, int]) -> Demand:
+    cpu, memory = requests.get("cpu", 0), requests.get("memory", 0)
+    if len(requests) == 2 and 0 < cpu < MAX_AMOUNT and 0 < memory < MAX_AMOUNT:
+        both = {"cpu": int(cpu), "memory": -(-memory // 1000)}
+        return Demand({"pods": 1, **both}, both)
     amounts = _amounts(requests)
     cpu = amounts.get("cpu", 0) if "cpu" in requests else _ASSUMED_CPU
     memory = amounts.get("memory", 0) if "memory" in requests else _ASSUMED_MEMORY

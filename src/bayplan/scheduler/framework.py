@@ -12,9 +12,11 @@ import numpy as np
 from bayplan.objects.meta import Object
 from bayplan.objects.pods import Pod
 from bayplan.scheduler.cluster import Cluster
+from bayplan.scheduler.demand import Demand, demand_of
 from bayplan.scheduler.judgement import Doubt, Nomination
 from bayplan.scheduler.nodes import Column, Mask, Rows
 from bayplan.scheduler.rejections import Rejection
+from bayplan.scheduler.usage import Demands
 
 if TYPE_CHECKING:
     from bayplan.scheduler.diagnosis import Diagnosis
@@ -168,7 +170,7 @@ class Plugin:
     # Whether a node's score depends on that node and its pods alone, which lets it be kept.
     scores_locally: ClassVar[bool] = False
     # Whether, beyond that, the pods bear on the score only by the room that they take.
-    scores_by_room: ClassVar[bool] = False
+    _scores_by_room: ClassVar[bool] = False
     # If not, what it prepared for one pod also serves those that differ only in their containers' resources.
     reads_resources: ClassVar[bool] = True
     # Whether it reads only a pod's spec, namespace, labels and owners. Built-in plugins are taken to.
@@ -202,6 +204,19 @@ class Plugin:
     def pre_score(self, pod: Pod, cluster: Cluster) -> Scorer | int | None:
         """A number if all nodes score the same, and None to give no score."""
         return None
+
+
+class RoomPlugin(Plugin):
+    """Scores by a pod's demand and the room on a node, so it can score each node for a different pod."""
+
+    scores_locally = _scores_by_room = True
+
+    def scorer(self, demand: Demand, cluster: Cluster, each: Demands | None = None) -> Scorer | int | None:
+        """`each` gives the demand to score each row for, none of them more than `demand` or other in kind."""
+        raise NotImplementedError
+
+    def pre_score(self, pod: Pod, cluster: Cluster) -> Scorer | int | None:
+        return self.scorer(demand_of(pod), cluster)
 
 
 def largest(column: Column) -> int:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 import random
 from collections.abc import Hashable, Iterator
-from dataclasses import replace as changed
+
+from msgspec.structs import replace
 
 from bayplan.objects.gangs import PodGroup, group_key
 from bayplan.objects.pods import NO_AFFINITY, Pod
@@ -169,7 +170,7 @@ class Gangs:
         names = sorted(self._scheduler.cluster.nodes.names)
         rejected = {name: [blocker, *alone.rejected.get(name, ())] for name in names}
         message = self._objected(pod, gang, objection).message
-        return changed(alone, feasible=[], scores={}, rejected=rejected, message=message, preemption=None)
+        return replace(alone, feasible=[], scores={}, rejected=rejected, message=message, preemption=None)
 
 
 def _rejection(gang: Gang, pod: Pod) -> str:

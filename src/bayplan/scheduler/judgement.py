@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from bayplan.objects.pods import Pod
 from bayplan.scheduler.rejections import Rejection
@@ -26,8 +27,7 @@ class Doubt(NamedTuple):
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
-class Judgement:
+class Judgement(Struct, frozen=True):
     """Nodes are in name order. Equal pods share one judgement until the cluster changes."""
 
     feasible: list[str]

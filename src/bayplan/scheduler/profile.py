@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from bayplan.objects.pods import Pod
 from bayplan.scheduler.framework import Plugin
@@ -17,8 +18,7 @@ class FilterStep(NamedTuple):
     filters: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Profile:
+class Profile(Struct, frozen=True):
     gatekeepers: tuple[Plugin, ...]
     filters: tuple[FilterStep, ...]
     # The plugins that are enabled at preFilter, in that point's own order.

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import copy
 import heapq
-from collections.abc import Hashable
+from collections import deque
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bayplan.store.forkable import Index
 
 
-class Place(NamedTuple):
+class Place(Struct, frozen=True, order=True, gc=False):
     """PrioritySort's order: the highest priority, then the earliest arrival."""
 
     rank: int
@@ -32,6 +36,8 @@ class Queue:
 
     def __init__(self) -> None:
         self._places: dict[str, Place] = {}
+        # Most pods arrive in their order, and need not go through the heap.
+        self._line: deque[Place] = deque()
         self._active: list[Place] = []
         self._tickets = 0
         self._groups: Index[Hashable, str, None] = Index()
@@ -49,16 +55,20 @@ class Queue:
 
     @property
     def busy(self) -> bool:
-        return bool(self._active or self._changes)
+        return bool(self._line or self._active or self._changes)
 
     def __contains__(self, key: str) -> bool:
         return key in self._places
 
     def add(self, key: str, priority: int, since: float = 0, *, by_name: bool = False) -> None:
-        self.remove(key)
+        if key in self._places:
+            self.remove(key)
         self._tickets += 1
         place = self._places[key] = Place(-priority, since, 0 if by_name else self._tickets, key)
-        heapq.heappush(self._active, place)
+        if not self._line or self._line[-1] < place:
+            self._line.append(place)
+        else:
+            heapq.heappush(self._active, place)
 
     def remove(self, key: str) -> None:
         if self._places.pop(key, None) and key in self._group_of:
@@ -75,13 +85,26 @@ class Queue:
 
     def pop(self) -> str | None:
         """The next pod to try. It stays in the queue until it is removed or parked."""
-        while self._active:
-            place = heapq.heappop(self._active)
-            while self._active and self._active[0] is place:
-                heapq.heappop(self._active)
+        line, active = self._line, self._active
+        while line or active:
+            place = line.popleft() if line and (not active or line[0] < active[0]) else heapq.heappop(active)
+            while active and active[0] is place:
+                heapq.heappop(active)
             if self._places.get(place.key) is place:
                 return place.key
         return None
+
+    def newcomers(self) -> Iterator[str]:
+        """Some of the pods that `pop` would give next, none of which has been tried before."""
+        places, rival = self._places, self._active[0] if self._active else None
+        for place in self._line:
+            if places.get(place.key) is not place or (rival is not None and rival < place):
+                return
+            yield place.key
+
+    def remove_newcomers(self, count: int) -> None:
+        for _ in range(count):
+            del self._places[self._line.popleft().key]
 
     def park(self, key: str, group: Hashable, parking: Parking) -> None:
         if self._group_of.get(key, group) != group:
@@ -97,7 +120,7 @@ class Queue:
         for key in keys:
             self.park(key, group, parking)
             # What is left of it in the heap is now stale.
-            self._places[key] = Place(*self._places[key])
+            self._places[key] = replace(self._places[key])
 
     def note(self, change: str) -> None:
         if self._parkings:

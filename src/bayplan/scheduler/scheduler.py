@@ -6,12 +6,14 @@ import copy
 import random
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import islice, zip_longest
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from bayplan.objects.gangs import PodGroup
 from bayplan.objects.meta import Object
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
+from bayplan.scheduler import streak
 from bayplan.scheduler.cluster import Cluster
 from bayplan.scheduler.config import SchedulerConfig
 from bayplan.scheduler.diagnosis import Diagnosis
@@ -23,15 +25,17 @@ from bayplan.scheduler.plugins.dynamic_resources import device_doubts
 from bayplan.scheduler.profile import Profile
 from bayplan.scheduler.queue import Parking, Queue
 from bayplan.scheduler.rejections import Described
-from bayplan.scheduler.search import all_feasible, best, sample_feasible, sample_size, score_table
+from bayplan.scheduler.search import Search, all_feasible, best, sample_feasible, sample_size, score_table
 from bayplan.scheduler.shape import Shape, kin_key, shape_key
-from bayplan.store import Store
+from bayplan.store import Siblings, Store
 
 if TYPE_CHECKING:
     from bayplan.scheduler.gangs import Gangs
 
 NO_NODES = "no nodes available to schedule pods"
 _MAX_SHAPES = 256
+# How many pods a streak looks ahead to. It doubles for as long as they all get placed.
+_LEAST_REACH, _MOST_REACH = 16, 1024
 
 
 class Placement(NamedTuple):
@@ -83,7 +87,12 @@ class Scheduler:
         self._shapes: dict[Hashable, Shape] = {}
         self._kin: dict[Hashable, Shape] = {}
         self._epoch = -1
+        # The latest cycle's shape, and the pods and rows of a streak that is about to be bound.
+        self._latest: Shape | None = None
+        self._streak: tuple[list[Pod], list[int]] = [], []
+        self._reach = _LEAST_REACH
         store.watch(Pod, self._pod_changed)
+        store.tell_at_once(self._pod_changed, self._siblings_changed)
         store.watch_all_but_pods(self._object_changed)
 
     def _object_changed(self, old: Object | None, new: Object | None) -> None:
@@ -102,7 +111,7 @@ class Scheduler:
         came = new if new is not None and new.spec.node_name and not new.finished else None
         if left is not None and came is not None and _same_footprint(left, came):
             if left.status.start_time != came.status.start_time:
-                self.cluster.pod_started(came)
+                self.cluster.pods_started([came])
             return
         if left is not None:
             self.cluster.pod_changed(left, -1)
@@ -114,6 +123,18 @@ class Scheduler:
         waits = new if new is not None and not new.spec.node_name and new.active else None
         if waited is not None or waits is not None:
             self._waiting_changed(waited, waits)
+
+    def _siblings_changed(self, siblings: Siblings) -> None:
+        old, new, (assumed, rows) = siblings.old, siblings.new, self._streak
+        if old is assumed:
+            self.cluster.kin_came(new, rows)
+            self.queue.remove_newcomers(len(new))
+            self.queue.note(POD_CAME)
+        elif old and old[0].spec.node_name:
+            self.cluster.pods_started(new)
+        else:
+            for before, after in zip_longest(old, new):
+                self._pod_changed(before, after)
 
     def _waiting_changed(self, old: Pod | None, new: Pod | None) -> None:
         if old is not None and old.status.nominated_node_name:
@@ -154,10 +175,38 @@ class Scheduler:
                     continue
             yield decision
 
+    def decisions_in_streaks(self, rng: random.Random) -> Iterator[Placement | Unschedulable | streak.Streak]:
+        """The same decisions, with those for a pod's followers made as one."""
+        for decision in self.decisions(rng):
+            yield decision
+            leads = isinstance(decision, Placement) and not decision.writes and self.gangs is None
+            if leads and (followers := self._follow(decision.pod, rng)):
+                yield followers
+
+    def _follow(self, leader: Pod, rng: random.Random) -> streak.Streak | None:
+        cluster, shape, find = self.cluster, self._latest, self.store.getter(Pod)
+        second = find(next(self.queue.newcomers(), ""))
+        if shape is None or second is None or second.metadata.labels != leader.metadata.labels:
+            return None
+        cluster.refresh()
+        if self._epoch != cluster.epoch or not streak.can_lead(leader, shape):
+            return None
+        search = Search(self._start % cluster.nodes.size, _wanted(shape))
+        waiting = cast("Iterator[Pod]", map(find, self.queue.newcomers()))
+        pods = streak.followers(leader, shape, search.wanted, waiting, self._reach)
+        rows = streak.place(pods, shape, search, rng) if pods else []
+        self._reach = min(2 * self._reach, _MOST_REACH) if len(rows) == len(pods) else _LEAST_REACH
+        if not rows:
+            return None
+        del pods[len(rows) :]
+        self._start, self._streak = search.start, (pods, rows)
+        keys, names = list(islice(self.queue.newcomers(), len(rows))), cluster.nodes.names
+        return streak.Streak(keys, pods, [names[row] for row in rows])
+
     def decide(self, pod: Pod, rng: random.Random) -> Placement | Unschedulable:
         """One scheduling cycle, for a pod that one of the profiles takes."""
         try:
-            shape = self._shape(pod, self.config.profiles[pod.spec.scheduler_name])
+            shape = self._latest = self._shape(pod, self.config.profiles[pod.spec.scheduler_name])
             if not pod.status.nominated_node_name:
                 return self._search(pod, shape, rng)
             with self._own_room_released(pod):
@@ -169,14 +218,13 @@ class Scheduler:
             return Unschedulable(pod, error.message, Remedy(withdraws=True), None, "SchedulerError")
 
     def _search(self, pod: Pod, shape: Shape, rng: random.Random) -> Placement | Unschedulable:
-        cluster, profile = self.cluster, shape.profile
+        cluster = self.cluster
         if size := cluster.nodes.size:
             remembered = shape.notes.get(Unschedulable)
             if remembered and remembered[0] == cluster.version and not pod.status.nominated_node_name:
                 return Unschedulable(pod, *remembered[1:])
             shape.repeat()
-            wanted = sample_size(size, profile.percentage_of_nodes_to_score) if profile.scores else 1
-            rows, self._start = sample_feasible(shape, self._start % size, wanted)
+            rows, self._start = sample_feasible(shape, self._start % size, _wanted(shape))
             if rows is not None:
                 return self._placement(pod, shape, best(shape, rows, rng))
         failure = self._failure(pod, shape, rng)
@@ -296,6 +344,13 @@ class Scheduler:
             gates=gates,
             doubts=tuple(dict.fromkeys((*doubts, *self.doubts(pod)))),
         )
+
+
+def _wanted(shape: Shape) -> int:
+    profile = shape.profile
+    return (
+        sample_size(shape.cluster.nodes.size, profile.percentage_of_nodes_to_score) if profile.scores else 1
+    )
 
 
 def _same_footprint(old: Pod, new: Pod) -> bool:

@@ -6,11 +6,19 @@ import random
 from functools import lru_cache
 
 import numpy as np
+from msgspec import Struct
 
 from bayplan.scheduler.nodes import Column, Rows
 from bayplan.scheduler.shape import Shape
 
 _MIN_SAMPLE = 100
+
+
+class Search(Struct, gc=False):
+    """Where the next search starts, and how many feasible rows it wants."""
+
+    start: int
+    wanted: int
 
 
 @lru_cache(maxsize=64)

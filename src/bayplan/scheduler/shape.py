@@ -26,8 +26,7 @@ _WORTH_KEEPING = 4
 
 def shape_key(pod: Pod, *, parking: bool = False) -> tuple[Hashable, ...]:
     meta, spec = pod.metadata, pod.spec
-    # These name their claims after the pod.
-    own_claims = spec.volumes and any(each.ephemeral for each in spec.volumes)
+    own_claims = spec.volumes and spec.has_ephemeral_volumes
     if spec.resource_claims and not parking:
         return meta.uid, spec, meta.labels, pod.status.resource_claim_statuses
     return spec, meta.namespace, meta.labels, meta.owner_references, meta.uid if own_claims else ""
@@ -90,7 +89,7 @@ class Shape:
         # For the plugins' own use.
         self.notes: dict[Hashable, Any] = {}
         self._scorers: list[Weighted] | None = None
-        self._fixed: Mask | None = None
+        self.fixed: Mask | None = None
         self._local: list[Filter] = []
         self._topological: list[Filter] = []
         self.standing: Standing | None = None
@@ -120,7 +119,7 @@ class Shape:
             if filters:
                 self.filters.append((plugin, prepared))
                 if isinstance(prepared, FixedFilter):
-                    self._fixed = prepared.allowed if self._fixed is None else self._fixed & prepared.allowed
+                    self.fixed = prepared.allowed if self.fixed is None else self.fixed & prepared.allowed
                 else:
                     (self._local if prepared.node_local else self._topological).append(prepared)
         if len(self.unfit) > 1:
@@ -142,22 +141,34 @@ class Shape:
         self._repeats += 1
         # Scores come first: a plugin whose preparing fails must do so only once there are nodes to score.
         if self._repeats >= _WORTH_KEEPING and self.standing is None and self._scorers is not None:
-            by_room = all(isinstance(each, Fit) for each in self._local) and all(
-                plugin.scores_by_room for plugin, _, _ in self.scorers if plugin.scores_locally
-            )
-            self.standing = Standing(
-                self.cluster, self._judge_locally, demand_of(self.pod) if by_room else None
-            )
+            demand = demand_of(self.pod) if self._locally_by_room() else None
+            self.standing = Standing(self.cluster, self.judge_locally, demand)
             self._unkept = [
                 each for each in self.scorers if not (each[0].scores_locally or isinstance(each[2], int))
             ]
 
-    def _judge_locally(self, rows: Rows) -> tuple[Mask, Column | int]:
+    def _locally_by_room(self) -> bool:
+        return all(isinstance(each, Fit) for each in self._local) and all(
+            plugin._scores_by_room for plugin, _, _ in self.scorers if plugin.scores_locally
+        )
+
+    @property
+    def scored(self) -> bool:
+        """Whether its scorers have been prepared."""
+        return self._scorers is not None
+
+    @property
+    def by_room(self) -> bool:
+        """Whether other pods bear on a node only by the room that they take on it."""
+        local = all(plugin.scores_locally or isinstance(scorer, int) for plugin, _, scorer in self.scorers)
+        return local and self.node_local and self.candidates is None and self._locally_by_room()
+
+    def judge_locally(self, rows: Rows) -> tuple[Mask, Column | int]:
         scores = weighted_sum((each for each in self.scorers if each[0].scores_locally), rows)
         return self._passes_locally(rows), 0 if scores is None else scores
 
     def _passes_locally(self, rows: Rows) -> Mask:
-        mask = None if self._fixed is None else self._fixed[rows]
+        mask = None if self.fixed is None else self.fixed[rows]
         for each in self._local:
             mask = each.passes(rows) if mask is None else mask & each.passes(rows)
         return self.cluster.nodes.everywhere[rows] if mask is None else mask

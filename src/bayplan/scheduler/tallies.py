@@ -119,19 +119,18 @@ class Tallies:
         rows = np.fromiter(map(self._table.rows.get, node_names, repeat(size)), np.int64)
         return Tally(np.bincount(rows, minlength=size)[:size], self)
 
-    def change(self, pod: Pod, marks: list[Mark], row: int, sign: int) -> None:
-        for mark in marks:
-            if tally := self._of_marks.get(mark):
-                tally.change(row, sign)
-        if self._of_queries:
-            meta = pod.metadata
-            group = meta.namespace, meta.labels, meta.deletion_timestamp is not None
-            counting = self._counting.get(group)
-            if counting is None:
-                counting = self._counting[group] = [
-                    self._of_queries[query]
-                    for query in self._queries.matching(meta.labels)
-                    if query.covers(meta.namespace, self._store) and (query.with_terminating or not group[2])
-                ]
-            for tally in counting:
-                tally.change(row, sign)
+    def counting(self, pod: Pod, marks: list[Mark]) -> list[Tally]:
+        """Those that a pod counts in, each as often as it does."""
+        found = [tally for mark in marks if (tally := self._of_marks.get(mark))] if marks else []
+        if not self._of_queries:
+            return found
+        meta = pod.metadata
+        group = meta.namespace, meta.labels, meta.deletion_timestamp is not None
+        counting = self._counting.get(group)
+        if counting is None:
+            counting = self._counting[group] = [
+                self._of_queries[query]
+                for query in self._queries.matching(meta.labels)
+                if query.covers(meta.namespace, self._store) and (query.with_terminating or not group[2])
+            ]
+        return found + counting

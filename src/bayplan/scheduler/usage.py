@@ -3,14 +3,43 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from bayplan.objects.pods import Pod
 from bayplan.scheduler.demand import Demand, demand_of
 from bayplan.scheduler.nodes import Column, NodeTable
+
+
+class Demands(Struct, frozen=True, gc=False):
+    """Many demands for the same resources, as columns."""
+
+    amounts: dict[str, Column]
+    padded: dict[str, Column]
+
+    @classmethod
+    def of(cls, demands: list[Demand]) -> Demands:
+        amounts = {name: [each.amounts[name] for each in demands] for name in demands[0].amounts}
+        columns = {name: np.array(values) for name, values in amounts.items()}
+        padded = {name: [each.padded[name] for each in demands] for name in demands[0].padded}
+        same = {name: columns[name] for name, values in padded.items() if values == amounts.get(name)}
+        return cls(columns, {name: np.array(values) for name, values in padded.items()} | same)
+
+    def extreme(self, pick: Callable[[Column], np.int64]) -> Demand:
+        return Demand(*({name: int(pick(each)) for name, each in side.items()} for side in astuple(self)))
+
+    def repeated(self, which: slice, times: int) -> Demands:
+        """Some of them, each so many times over. No score counts pods, so those are left out."""
+        amounts = {name: each[which].repeat(times) for name, each in self.amounts.items() if name != "pods"}
+        padded = {
+            name: amounts[name] if each is self.amounts.get(name) else each[which].repeat(times)
+            for name, each in self.padded.items()
+        }
+        return Demands(amounts, padded)
 
 
 class Gauge:
@@ -79,33 +108,35 @@ class Usage:
     def of(self, resource: str) -> Column:
         return self.gauge(resource).column
 
-    def change(self, pod: Pod, row: int, sign: int) -> Demand:
-        """Returns what the pod takes."""
-        demand = demand_of(pod)
+    def change(self, demand: Demand, row: int, sign: int) -> None:
         sign *= self._direction
         gauges = self._gauges
         for name, amount in demand.amounts.items():
             (gauges.get(name) or self.gauge(name)).add(row, sign * amount)
         for name, gauge in self.padded.items():
             gauge.add(row, sign * demand.padded[name])
-        return demand
+
+    def steps(self, demand: Demand) -> list[tuple[Gauge, int]]:
+        """What one more pod adds to each gauge."""
+        sign = self._direction
+        steps = [(self.gauge(name), sign * amount) for name, amount in demand.amounts.items()]
+        return steps + [(gauge, sign * demand.padded[name]) for name, gauge in self.padded.items()]
 
     @contextmanager
     def on_every_node(self, demand: Demand) -> Iterator[None]:
         """For a while, as if each node had one more pod."""
-        parts = [(self.gauge(name), amount) for name, amount in demand.amounts.items()]
-        parts += [(gauge, demand.padded[name]) for name, gauge in self.padded.items()]
+        steps = self.steps(demand)
 
         def shift(sign: int) -> None:
-            for gauge, amount in parts:
+            for gauge, amount in steps:
                 gauge.column += sign * amount
                 gauge.floor += sign * amount
 
-        shift(self._direction)
+        shift(1)
         try:
             yield
         finally:
-            shift(-self._direction)
+            shift(-1)
 
     def copy(self) -> Usage:
         twin = copy.copy(self)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from bayplan.objects.nodes import Node
@@ -32,8 +32,7 @@ NODE_SECONDS = 120.0
 _DAEMON_HEAD_START_S = 1.0
 
 
-@dataclass(frozen=True, slots=True)
-class NodeDrain:
+class NodeDrain(Struct, frozen=True):
     name: str
     began: datetime
     # None where kubectl would wait for ever.
@@ -48,8 +47,7 @@ class NodeDrain:
         return not self.obstacles
 
 
-@dataclass(frozen=True, slots=True)
-class DrainResult:
+class DrainResult(Struct, frozen=True):
     began: datetime
     # The nodes that kubectl came to, in order.
     nodes: tuple[NodeDrain, ...]

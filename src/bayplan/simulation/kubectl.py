@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from bayplan.apiserver import ApiServer, Refusal
 from bayplan.objects.meta import Object
@@ -34,8 +35,7 @@ Cause = Literal[
 ]
 
 
-@dataclass(frozen=True, slots=True)
-class DrainOptions:
+class DrainOptions(Struct, frozen=True):
     """kubectl's flags, with its defaults."""
 
     ignore_daemonsets: bool = False

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from bayplan.controllers.cluster.nodelifecycle import GRACE_SECONDS, Halt, NodeLifecycleController
 from bayplan.kubelet import Kubelet
@@ -25,8 +26,7 @@ class Stranded(NamedTuple):
     cause: Literal["terminating", "tolerates", "evictions-stopped"]
 
 
-@dataclass(frozen=True, slots=True)
-class OutageResult:
+class OutageResult(Struct, frozen=True):
     nodes: tuple[str, ...]
     # The last heartbeat, and when the nodes and their pods were marked as not ready.
     began: datetime

@@ -14,6 +14,7 @@ from bayplan.scheduler.config import SchedulerConfig
 from bayplan.scheduler.judgement import Nomination
 from bayplan.scheduler.plugins.default_preemption import PREEMPTED
 from bayplan.scheduler.scheduler import Placement, Scheduler, Unschedulable
+from bayplan.scheduler.streak import Streak
 
 
 class Scheduling(Reconciler):
@@ -38,8 +39,13 @@ class Scheduling(Reconciler):
 
     def run(self) -> None:
         api = self.api
-        for decision in self.scheduler.decisions(api.random):
-            if isinstance(decision, Placement):
+        for decision in self.scheduler.decisions_in_streaks(api.random):
+            if isinstance(decision, Streak):
+                api.bind_siblings(decision.keys, decision.pods, decision.nodes)
+                api.record_all(
+                    self.name, "Scheduled", [f"Pod/{key}" for key in decision.keys], decision.nodes
+                )
+            elif isinstance(decision, Placement):
                 for obj in decision.writes:
                     api.update(obj)
                 api.bind(decision.pod, decision.node)

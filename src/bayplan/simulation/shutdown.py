@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from datetime import timedelta
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bayplan.controllers.cluster.nodelifecycle import GRACE_SECONDS, NodeLifecycleController
 from bayplan.kubelet import Kubelet
@@ -14,8 +16,7 @@ from bayplan.simulation.outage import OutageResult, lose_nodes
 from bayplan.simulation.world import World
 
 
-@dataclass(frozen=True, slots=True)
-class ShutdownResult:
+class ShutdownResult(Struct, frozen=True):
     outage: OutageResult
     # Node by node, in the order in which the pods are told to stop.
     stops: tuple[Stop, ...]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable, Mapping
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 K = TypeVar("K", bound=Hashable)
 M = TypeVar("M", bound=Hashable)
@@ -37,6 +37,9 @@ class Overlay(Generic[K, V]):
         changes[key] = value
         return old
 
+    def put_all(self, keys: Iterable[K], values: Iterable[V]) -> None:
+        self._changes.update(zip(keys, values, strict=True))
+
     def pop(self, key: K) -> V | None:
         if key not in self._base:
             return self._changes.pop(key, None)
@@ -53,8 +56,9 @@ class Overlay(Generic[K, V]):
     def fork(self) -> Overlay[K, V]:
         if len(self._changes) > _MAX_UNSHARED:
             merged = {**self._base, **self._changes} if self._base else self._changes
-            self._base = {key: value for key, value in merged.items() if value is not None}
-            self._changes = {}
+            for key in [key for key, value in self._changes.items() if value is None]:
+                del merged[key]
+            self._base, self._changes = cast("dict[K, V]", merged), {}
         twin: Overlay[K, V] = Overlay()
         twin._base, twin._changes = self._base, self._changes.copy()
         return twin
@@ -84,6 +88,18 @@ class Index(Generic[K, M, V]):
             bucket = self._own(key)
         bucket[member] = value
 
+    def put_all(self, key: K, members: Mapping[M, V]) -> None:
+        """For at least one member."""
+        (self._owned.get(key) or self._own(key)).update(members)
+
+    def discard_all(self, key: K, members: Iterable[M]) -> None:
+        """For members that are all there."""
+        bucket = self._owned.get(key) or self._own(key)
+        for member in members:
+            del bucket[member]
+        if not bucket:
+            del self._buckets[key], self._owned[key]
+
     def discard(self, key: K, member: M) -> None:
         if member in self._buckets.get(key, ()):
             bucket = self._owned.get(key) or self._own(key)
@@ -92,7 +108,8 @@ class Index(Generic[K, M, V]):
                 del self._buckets[key], self._owned[key]
 
     def _own(self, key: K) -> dict[M, V]:
-        bucket = self._buckets[key] = self._owned[key] = dict(self._buckets.get(key, ()))
+        shared = self._buckets.get(key)
+        bucket = self._buckets[key] = self._owned[key] = {} if shared is None else shared.copy()
         return bucket
 
     def fork(self) -> Index[K, M, V]:

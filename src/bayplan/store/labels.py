@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Generic, TypeVar
 
@@ -38,6 +38,10 @@ class LabelIndex(Generic[M, V]):
             for pair in labels.items():
                 self._groups.put(pair, group, None)
         self._members.put(group, member, value)
+
+    def put_all(self, namespace: str, labels: Labels, members: Sequence[M], value: V) -> None:
+        self.put(namespace, labels, members[0], value)
+        self._members.put_all((namespace, labels), dict.fromkeys(members, value))
 
     def discard(self, namespace: str, labels: Labels, member: M) -> None:
         group = namespace, labels

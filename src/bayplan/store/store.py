@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any, TypeVar, cast
+
+from msgspec import Struct
 
 from bayplan.objects.kinds import owner_group_kind
 from bayplan.objects.meta import Object, ObjectMeta, OwnerReference
@@ -19,6 +21,15 @@ from bayplan.store.labels import LabelIndex, SelectorIndex
 
 T = TypeVar("T", bound=Object)
 Handler = Callable[[T | None, T | None], None]
+
+
+class Siblings(Struct, frozen=True, gc=False):
+    """Active pods that are created, bound or started together. They are alike in owners and readiness."""
+
+    keys: list[str]
+    # Empty if they are new. Otherwise each keeps its metadata.
+    old: list[Pod]
+    new: list[Pod]
 
 
 def _pod_selector(obj: Object) -> LabelSelector | None:
@@ -49,6 +60,7 @@ class Store:
         self._progress_of: dict[Handler[Pod], str | None] = {}
         # By the kind of a pod's controller: who hears of its progress.
         self._routes: dict[str, list[Handler[Pod]]] = {}
+        self._at_once: dict[Handler[Pod], Callable[[Siblings], None]] = {}
 
     def fork(self) -> Store:
         """An independent copy, without the watchers."""
@@ -76,6 +88,10 @@ class Store:
         self._progress_of[handler] = progress_of.__name__ if progress_of else None
         self.watch(Pod, handler)
 
+    def tell_at_once(self, handler: Handler[Pod], instead: Callable[[Siblings], None]) -> None:
+        """Give a handler of pods a quicker form, which does for all siblings what it would do for each."""
+        self._at_once[handler] = instead
+
     def watch_all_but_pods(self, handler: Handler[Object]) -> None:
         self._handlers_of_others.append(handler)
 
@@ -101,6 +117,10 @@ class Store:
     def get(self, kind: type[T], key: str) -> T | None:
         found: T | None = self._tables[kind.__name__].get(key)
         return found
+
+    def getter(self, kind: type[T]) -> Callable[[str], T | None]:
+        """`get`, for a loop over many keys."""
+        return self._tables[kind.__name__].get
 
     def find(self, group_kind: str, key: str) -> Object | None:
         table = self._tables.get(group_kind)
@@ -165,6 +185,38 @@ class Store:
     def put(self, obj: Object) -> None:
         key, kind = obj.key, obj.group_kind
         self._changed(kind, key, self._tables[kind].put(key, obj), obj)
+
+    def put_siblings(self, siblings: Siblings) -> None:
+        """As a `put` of each, but that one handler hears of them all before the next does.
+
+        New ones must differ only in their names and specs, and have no finalizers or ephemeral volumes.
+        Those who watch pods' lives are not told of them, except for their own controller.
+        """
+        keys, old, new = siblings.keys, siblings.old, siblings.new
+        if not keys:
+            return
+        self.version += len(keys)
+        self._tables["Pod"].put_all(keys, new)
+        meta, place = new[0].metadata, self._pods_by_node.put
+        if not old or old[0].spec.node_name != new[0].spec.node_name:
+            if old:
+                self._pods_by_node.discard_all("", keys)
+            for key, pod in zip(keys, new, strict=True):
+                place(pod.spec.node_name, key, None)
+        if not old:
+            self._pods_by_labels.put_all(meta.namespace, meta.labels, keys, None)
+            for owner in meta.owner_references:
+                self._pods_by_owner.put_all(owner.uid, dict.fromkeys(keys))
+            for pod in [pod for pod in new if pod.spec.volumes]:
+                for claim in pod.claim_keys:
+                    self._pods_by_claim.put(claim, pod.key, None)
+        held = old and [pod for pod in new if pod.metadata.finalizers]
+        for handler in self._handlers["Pod"] if held else self._route(meta):
+            if instead := self._at_once.get(handler):
+                instead(siblings)
+            else:
+                for before, after in zip(old or repeat(None), new, strict=False):
+                    handler(before, after)
 
     def remove(self, obj: Object) -> None:
         key, kind = obj.key, obj.group_kind

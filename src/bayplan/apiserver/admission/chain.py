@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -28,12 +27,13 @@ from bayplan.apiserver.validation.devices import Claiming, admin_access_problems
 from bayplan.apiserver.validation.metadata import metadata_problems
 from bayplan.apiserver.validation.pods import ephemeral_name_problems, pod_problems
 from bayplan.apiserver.validation.problems import Problem
+from bayplan.apiserver.validation.resources import requirements_problems
 from bayplan.apiserver.validation.updates import update_problems
 from bayplan.clock import Clock
 from bayplan.objects.maps import Labels
 from bayplan.objects.meta import Object, ObjectMeta
 from bayplan.objects.nodes import Node
-from bayplan.objects.pods import Pod, PodSpec
+from bayplan.objects.pods import Container, Pod, PodSpec
 from bayplan.objects.policy import LimitRange, PriorityClass, RuntimeClass
 from bayplan.objects.storage import PersistentVolumeClaim
 from bayplan.objects.workloads import Job
@@ -113,6 +113,25 @@ class Admission:
             return Refusal(message, "AlreadyExists", path=("metadata", "name"))
         return obj
 
+    def acceptor(self, given: Pod, admitted: Pod) -> Callable[[PodSpec], PodSpec | None]:
+        """What becomes of the spec of a sibling of an admitted pod. None where only `admit` can tell."""
+        meta, known, accepted = admitted.metadata, given.spec, admitted.spec
+        # Otherwise admission may read a container's resources to judge something else.
+        resizable = known.containers == accepted.containers and not (
+            known.resources or self._store.in_namespace(LimitRange, meta.namespace)
+        )
+
+        def accept(spec: PodSpec) -> PodSpec | None:
+            if spec is known:
+                return accepted
+            if resizable and spec.is_kin(known) and all(map(_has_usual_resources, spec.containers)):
+                return replace(accepted, containers=spec.containers)
+            verdict = self._verdict(meta.namespace, spec, meta.labels)
+            refused = verdict.unmutable or verdict.invalid or verdict.forbidden
+            return None if refused or spec.has_ephemeral_volumes else verdict.spec
+
+        return accept
+
     def admit_update(self, old: Object, new: Object) -> Object | Refusal:
         """A user's new version of an object, as it is to be stored."""
         if isinstance(old, Pod) and isinstance(new, Pod):
@@ -141,9 +160,9 @@ class Admission:
         )
 
     def _mutated(self, obj: Object) -> Object:
+        if isinstance(obj, Node):
+            return self.register_node(obj) if self.register_node else obj
         obj = protected(default_object(obj))
-        if self.register_node and isinstance(obj, Node):
-            return self.register_node(obj)
         if isinstance(obj, PersistentVolumeClaim):
             return with_default_class(obj, self._store)
         return with_generated_selector(obj) if isinstance(obj, Job) else obj
@@ -178,6 +197,12 @@ class Admission:
         return _Verdict(spec, None, pod_problems(spec), forbidden)
 
 
+def _has_usual_resources(container: Container) -> bool:
+    """Valid ones, with nothing to default."""
+    resources = container.resources
+    return resources.limits.keys() <= resources.requests.keys() and not requirements_problems(resources)
+
+
 def _forbidden(obj: Object, name: str, refusal: Refusal) -> Refusal:
     message = f'{resource_of(obj).qualified_plural} "{name}" is forbidden: {refusal.message}'
-    return dataclasses.replace(refusal, message=message)
+    return replace(refusal, message=message)

@@ -46,7 +46,7 @@ class GarbageCollector(Reconciler):
 
     def start(self) -> None:
         for obj in (*self.store.all_but_pods(), *self.store.all(Pod)):
-            if obj.metadata.finalizers or not obj.from_cluster:
+            if obj.metadata.finalizers or (obj.metadata.owner_references and not obj.from_cluster):
                 self._changed(None, obj)
 
     def _queue(self, objects: Iterable[Object]) -> None:

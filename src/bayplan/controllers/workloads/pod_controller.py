@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from itertools import repeat, zip_longest
 from typing import Generic, Self, TypeVar, get_args
 
 from msgspec.structs import replace
 
 from bayplan.apiserver import ApiServer, Refusal
+from bayplan.apiserver.siblings import can_vouch, create_replicas
 from bayplan.controllers.workloads.owners import controlled_by, with_controller
 from bayplan.controllers.workloads.revisions import REVISION_HASH
 from bayplan.objects.maps import Labels
@@ -23,6 +25,7 @@ from bayplan.objects.workloads import (
     Unseen,
 )
 from bayplan.reconciler import Reconciler
+from bayplan.store import Siblings
 from bayplan.store.labels import SelectorIndex
 
 T = TypeVar("T")
@@ -91,6 +94,10 @@ class PodController(Reconciler, Generic[W]):
         """A pod came, changed or went, as the workload of that key and uid sees it."""
         raise NotImplementedError
 
+    def siblings_changed(self, key: str, uid: str, siblings: Siblings) -> None:
+        for old, new in zip_longest(siblings.old, siblings.new):
+            self.pod_changed(key, uid, old, new)
+
     def forget(self, owner: W) -> None:
         """Drop what was counted: the workload is gone, or its spec has changed."""
         raise NotImplementedError
@@ -105,6 +112,7 @@ class PodController(Reconciler, Generic[W]):
 
     def watch(self) -> None:
         self.store.watch_pod_lives(self._route, progress_of=self.kind)
+        self.store.tell_at_once(self._route, self._route_siblings)
         self.store.watch(self.kind, self._owner_changed)
 
     def start(self) -> None:
@@ -166,6 +174,11 @@ class PodController(Reconciler, Generic[W]):
         elif after.kind == self.kind.__name__:
             self.pod_changed(f"{new.metadata.namespace}/{after.name}", after.uid, None, new)
 
+    def _route_siblings(self, siblings: Siblings) -> None:
+        meta = siblings.new[0].metadata
+        if (owner := meta.controller) is not None and owner.kind == self.kind.__name__:
+            self.siblings_changed(f"{meta.namespace}/{owner.name}", owner.uid, siblings)
+
     def _offer(self, orphan: Pod) -> None:
         namespace = orphan.metadata.namespace
         if self._namespaces_with_orphans is not None:
@@ -217,13 +230,23 @@ class PodController(Reconciler, Generic[W]):
         self._refusal = self._refusal or refusal
 
     def create(self, owner: W, obj: Object) -> bool:
-        made = self.api.create(obj)
+        return self._created(owner, self.api.create(obj))
+
+    def _created(self, owner: W, made: Object | Refusal) -> bool:
         if isinstance(made, Refusal):
             self.refused(made)
             return False
         noun = "pod" if isinstance(made, Pod) else "claim"
         self.api.record(self.name, "SuccessfulCreate", owner, f"Created {noun}: {made.metadata.name}")
         return True
+
+    def create_replicas(self, owner: W, pod: Pod, count: int) -> None:
+        if count == 1 or not can_vouch(self.api, pod):
+            slow_start(repeat(pod, count), lambda pod: self.create(owner, pod))
+        elif self._created(owner, first := self.api.create(pod)) and isinstance(first, Pod):
+            made = create_replicas(self.api, first, count - 1)
+            messages = [f"Created pod: {each.metadata.name}" for each in made]
+            self.api.record_all(self.name, "SuccessfulCreate", repeat(owner.ref), messages)
 
     def delete(self, owner: W, pod: Pod) -> None:
         self.api.record(self.name, "SuccessfulDelete", owner, f"Deleted pod: {pod.metadata.name}")

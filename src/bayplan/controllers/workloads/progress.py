@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import get_args
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bayplan.apiserver import ApiServer, Refusal
 from bayplan.controllers.workloads import job_rules
@@ -40,8 +42,7 @@ from bayplan.store import Store
 _KINDS: tuple[type[Workload], ...] = get_args(Workload)
 
 
-@dataclass(frozen=True, slots=True)
-class Progress:
+class Progress(Struct, frozen=True):
     """Counts are of pods that are neither terminating nor finished."""
 
     # For a Job, the pods that it wants now: none once it is over. For a CronJob, those of its Jobs.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from datetime import datetime
-from itertools import repeat
 from typing import Self
 
 from msgspec.structs import replace
@@ -16,11 +15,11 @@ from bayplan.controllers.workloads.pod_controller import (
     NONE_UNSEEN,
     PodController,
     new_pod,
-    slow_start,
     with_fewer_unseen,
 )
 from bayplan.objects.pods import Pod
 from bayplan.objects.workloads import ReplicaSet, ReplicationController
+from bayplan.store import Siblings
 from bayplan.store.forkable import Index
 
 Replicated = ReplicaSet | ReplicationController
@@ -92,6 +91,19 @@ class ReplicaSetController(PodController[Replicated]):
             self._tallies[uid] = counted
             self.queue[key] = None
 
+    def siblings_changed(self, key: str, uid: str, siblings: Siblings) -> None:
+        if (tally := self._tallies.get(uid)) is None:
+            return
+        active, ready, terminating, min_ready, parent = tally
+        if min_ready or self._orders.get(parent or uid):
+            super().siblings_changed(key, uid, siblings)
+            return
+        old, new = siblings.old, siblings.new
+        came, readied = len(new) - len(old), len(new) * (new[0].ready - (bool(old) and old[0].ready))
+        if came or readied:
+            self._tallies[uid] = active + came, ready + readied, terminating, min_ready, parent
+            self.queue[key] = None
+
     def _warm(self, uid: str, pod: Pod, min_ready: int) -> None:
         if (moment := available_at(pod, min_ready)) > self.clock.now:
             self._warming.put(uid, pod.key, moment)
@@ -122,8 +134,7 @@ class ReplicaSetController(PodController[Replicated]):
         missing = owner.spec.replicas - self._tallies[uid][0] - (owner.status.unseen or NONE_UNSEEN).count
         if missing and not owner.terminating:
             if missing > 0:
-                pod = new_pod(owner, owner.spec.template)
-                slow_start(repeat(pod, missing), lambda pod: self.create(stored, pod))
+                self.create_replicas(stored, new_pod(owner, owner.spec.template), missing)
             else:
                 owner = self._shrink(owner, min(owner.spec.replicas, 0) - missing)
             self.queue.pop(owner.key, None)

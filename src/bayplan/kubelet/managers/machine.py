@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from bayplan.kubelet.config import FULL_CORES, KubeletConfig
 from bayplan.kubelet.managers.cpu_assignment import Cpus, Layout, take_cpus
@@ -33,8 +34,7 @@ class Room(NamedTuple):
     amounts: Mapping[str, ByZone]
 
 
-@dataclass(frozen=True, slots=True)
-class Machine:
+class Machine(Struct, frozen=True):
     config: KubeletConfig
     policy: str
     scope: str

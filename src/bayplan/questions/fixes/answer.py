@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from bayplan.errors import InputError
 from bayplan.objects.nodes import Node
@@ -76,7 +76,7 @@ def with_fixes(
         fixed = _search(replays, run, problems, blocking[:MOST_SEARCHED])
         fixed += [_noted(finding, _TOO_MANY) for finding, _ in blocking[MOST_SEARCHED:]]
     # Blocking findings come first.
-    return replace(answer, findings=(*fixed, *answer.findings[len(fixed) :]))
+    return answer._with(findings=(*fixed, *answer.findings[len(fixed) :]))
 
 
 def _key(finding: Finding) -> Key:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from enum import IntEnum
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bayplan.objects.codec import view
 from bayplan.objects.meta import Document, Object
@@ -72,8 +74,7 @@ class Setting(NamedTuple):
     value: object
 
 
-@dataclass(frozen=True, slots=True)
-class Remedy:
+class Remedy(Struct, frozen=True):
     # No two fixes of a finding have the same families, and no fix has one family and topic twice.
     family: str
     topic: str

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bayplan.questions.cluster import Cluster
 from bayplan.questions.fixes.remedy import Ladder, Remedy, overlap, with_remedies
@@ -27,8 +29,7 @@ class Spent(Exception):
     """The allowance does not cover the next replay."""
 
 
-@dataclass
-class Replays:
+class Replays(Struct):
     """Plays bundles of remedies within an allowance of work, and remembers how they ended."""
 
     cluster: Cluster

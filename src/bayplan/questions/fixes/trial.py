@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bayplan.errors import InputError
 from bayplan.objects.nodes import Node
@@ -38,8 +40,7 @@ class Known(NamedTuple):
     blocking: Mapping[Key, int | None]
 
 
-@dataclass(frozen=True, slots=True)
-class Trial:
+class Trial(Struct, frozen=True):
     work: int
     # The findings that last or block, and those of them that the fix caused or made worse.
     left: frozenset[Key] = frozenset()

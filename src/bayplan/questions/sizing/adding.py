@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from bayplan.errors import InputError, Notice
 from bayplan.questions.outcome import outcome_of
@@ -41,7 +40,7 @@ def answer_adding(bench: Bench, tries: int | None, notices: Sequence[Notice]) ->
             Loss(f"{bench.asked.survive}={case.domain}", case.lost, one.verdict, one.findings, one.workloads)
             for case, one in sorted(lost, key=lambda pair: pair[1].rank)
         )
-        outcome = replace(outcome, losses=tuple(losses))
+        outcome = outcome._with(losses=tuple(losses))
     # Fewer nodes can be better for a pod, so what was given up on may have been cured after all.
     left = {(case.place, trouble) for case, result in results.items() for trouble in result.troubles}
     unmet = tuple(each for key, each in grown.unmet.items() if key in left)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bayplan.objects.nodes import HOSTNAME, Node
 from bayplan.objects.pods import Pod
@@ -56,8 +58,7 @@ class Result(NamedTuple):
         return [each for each in self.troubles if excuses.isdisjoint(((AT_REST, each), (case.place, each)))]
 
 
-@dataclass(frozen=True, slots=True)
-class Examiner:
+class Examiner(Struct, frozen=True):
     """The task that plays one case. It and its result can be pickled."""
 
     stocks: tuple[Stock, ...] = ()

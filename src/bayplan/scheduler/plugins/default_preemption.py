@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import math
 import random
+from bisect import bisect_left
 from collections import Counter
-from typing import Annotated, NamedTuple, Self
+from operator import attrgetter
+from typing import Annotated, Self
 
 import numpy as np
-from msgspec import Meta
+from msgspec import Meta, Struct
 
-from bayplan.objects.meta import find_condition
+from bayplan.objects.meta import Object, find_condition
 from bayplan.objects.pods import Pod
 from bayplan.objects.policy import PodDisruptionBudget
 from bayplan.scheduler.cluster import Cluster, Tracker
+from bayplan.scheduler.demand import Demand, demand_of
 from bayplan.scheduler.diagnosis import Diagnosis, count_failures, summary
 from bayplan.scheduler.framework import Args, FixedFilter, Plugin, Remedy, Status
 from bayplan.scheduler.judgement import Nomination
@@ -38,29 +41,55 @@ class PreemptionArgs(Args, frozen=True):
             raise ValueError("minCandidateNodesPercentage and minCandidateNodesAbsolute cannot both be zero")
 
 
-class _Candidate(NamedTuple):
+class _Candidate(Struct, frozen=True, gc=False):
     # The lowest is chosen. It starts with the number of victims that break a budget.
     harm: tuple[int, int, int, int, float]
     row: int
     victims: tuple[Pod, ...]
 
 
+class _Lineup(Struct, frozen=True, gc=False):
+    """A node's lesser pods, in the order in which they are given back: the protected first, by importance."""
+
+    pods: list[Pod]
+    demands: list[Demand]
+    # For each: its importance, and its place.
+    ranking: list[tuple[int, float, int]]
+    protected: int
+
+
 class _Lesser(Tracker):
-    """What the pods below a priority take."""
+    """The pods below a priority, and what they take."""
 
     def __init__(self, cluster: Cluster, priority: int) -> None:
         super().__init__(cluster)
         self._priority = priority
         placed = ((row, pod) for row in range(cluster.nodes.size) for pod in cluster.pods_at(row))
         self.usage = Usage(cluster.nodes, (each for each in placed if each[1].priority < priority))
+        self._lineups: dict[int, tuple[int, _Lineup]] = {}
+
+    def lineup(self, row: int) -> _Lineup:
+        cluster, known = self.cluster, self._lineups.get(row)
+        if known is None or known[0] != cluster.row_versions[row]:
+            lesser = [pod for pod in cluster.pods_at(row) if pod.priority < self._priority]
+            protected, others = _split_by_budgets(sorted(lesser, key=_importance), cluster.store)
+            pods = protected + others
+            ranking = [(*_importance(pod), place) for place, pod in enumerate(pods)]
+            lineup = _Lineup(pods, list(map(demand_of, pods)), ranking, len(protected))
+            known = self._lineups[row] = cluster.row_versions[row], lineup
+        return known[1]
+
+    def object_changed(self, old: Object | None, new: Object | None) -> None:
+        if isinstance(old or new, PodDisruptionBudget):
+            self._lineups = {}
 
     def pod_changed(self, pod: Pod, row: int, sign: int) -> None:
         if pod.priority < self._priority:
-            self.usage.change(pod, row, sign)
+            self.usage.change(demand_of(pod), row, sign)
 
     def fork(self, cluster: Cluster) -> Self:
         twin = self.copy_for(cluster)
-        twin.usage = self.usage.copy()
+        twin.usage, twin._lineups = self.usage.copy(), {}
         return twin
 
 
@@ -75,19 +104,22 @@ class DefaultPreemption(Plugin):
         shape, table = diagnosis.shape, diagnosis.cluster.nodes
         potential = int(np.count_nonzero(diagnosis.resolvable))
         reasons = Counter({_NOT_HELPFUL: table.size - potential})
-        rows = np.flatnonzero(_worth_trying(shape, diagnosis.resolvable, reasons)).tolist()
+        lesser = _lesser(shape)
+        rows = _worth_trying(shape, lesser, diagnosis.resolvable, reasons).nonzero()[0].tolist()
         share = potential * self.args.min_candidate_nodes_percentage // 100
         enough = min(max(share, self.args.min_candidate_nodes_absolute), potential)
         offset = int(rng.random() * len(rows))
-        candidates = _candidates(shape, rows[offset:] + rows[:offset], enough, reasons)
+        candidates = lesser and _candidates(shape, lesser, rows[offset:] + rows[:offset], enough, reasons)
         if not candidates and (errors := [each for each in reasons if each.startswith('running "')]):
             # A filter's error in a trial stands in place of the whole summary.
             listed = errors[0] if len(errors) == 1 else f"[{', '.join(errors)}]"
             return Remedy(f"preemption: {listed}", final=True)
         if not candidates:
             return Remedy(f"preemption: {summary(table.size, reasons)}", withdraws=True)
-        chosen = min(candidates, key=lambda candidate: candidate.harm)
-        return Remedy(final=True, nomination=Nomination(table.names[chosen.row], chosen.victims))
+        chosen = min(candidates, key=attrgetter("harm"))
+        # A kept candidate has its pods as they were, and their conditions may have changed since.
+        victims = tuple([diagnosis.cluster.store.get(Pod, pod.key) or pod for pod in chosen.victims])
+        return Remedy(final=True, nomination=Nomination(table.names[chosen.row], victims))
 
 
 def _objection(diagnosis: Diagnosis) -> str | None:
@@ -103,14 +135,18 @@ def _objection(diagnosis: Diagnosis) -> str | None:
     return None
 
 
-def _worth_trying(shape: Shape, potential: Mask, reasons: Counter[str]) -> Mask:
-    """Rules out by columns what it can, and counts the reasons."""
+def _lesser(shape: Shape) -> _Lesser | None:
     cluster, priority = shape.cluster, shape.pod.priority
     lower = [level for level, count in cluster.priorities.items() if count and level < priority]
-    if not lower:
+    return cluster.tracker(_Lesser, max(lower) + 1) if lower else None
+
+
+def _worth_trying(shape: Shape, lesser: _Lesser | None, potential: Mask, reasons: Counter[str]) -> Mask:
+    """Rules out by columns what it can, and counts the reasons."""
+    if lesser is None:
         reasons[_NO_VICTIMS] = int(np.count_nonzero(potential))
-        return cluster.nodes.mask(False)
-    relief = cluster.tracker(_Lesser, max(lower) + 1).usage
+        return shape.cluster.nodes.mask(False)
+    relief = lesser.usage
     left = potential & (relief.of("pods") > 0)
     reasons[_NO_VICTIMS] = int(np.count_nonzero(potential & ~left))
     # A node counts under the first filter that refuses it, so this stops at one that needs a trial.
@@ -124,17 +160,22 @@ def _worth_trying(shape: Shape, potential: Mask, reasons: Counter[str]) -> Mask:
     return left
 
 
-def _candidates(shape: Shape, rows: list[int], enough: int, reasons: Counter[str]) -> list[_Candidate]:
+def _candidates(
+    shape: Shape, lesser: _Lesser, rows: list[int], enough: int, reasons: Counter[str]
+) -> list[_Candidate]:
     versions = shape.cluster.row_versions
     # Where only a node's own pods matter, its trial stands until they change.
     known: dict[int, tuple[int, _Candidate | Status]]
     known = shape.notes.setdefault(_Candidate, {}) if shape.node_local else {}
+    # The fixed filters have had their say on these rows.
+    unfixed = [each for _, each in shape.filters if not isinstance(each, FixedFilter)]
+    fit = unfixed[0] if len(unfixed) == 1 and isinstance(unfixed[0], Fit) else None
     lawful: list[_Candidate] = []
     violating: list[_Candidate] = []
     for row in rows:
         entry = known.get(row)
         if entry is None or entry[0] != versions[row]:
-            entry = known[row] = versions[row], _choose_victims(shape, row)
+            entry = known[row] = versions[row], _choose_victims(shape, fit, row, lesser.lineup(row))
         outcome = entry[1]
         if isinstance(outcome, Status):
             reasons.update(outcome.reasons)
@@ -153,31 +194,32 @@ def _importance(pod: Pod) -> tuple[int, float]:
     return -(pod.spec.priority or 0), _started(pod)
 
 
-def _choose_victims(shape: Shape, row: int) -> _Candidate | Status:
-    """Take off every lesser pod, then give back as many as can stay: the protected first, by importance."""
-    priority, trial = shape.pod.priority, NodeTrial(shape, row)
-    lesser = sorted((pod for pod in shape.cluster.pods_at(row) if pod.priority < priority), key=_importance)
+def _choose_victims(shape: Shape, fit: Fit | None, row: int, lineup: _Lineup) -> _Candidate | Status:
+    """`fit` is given where room is all that matters."""
+    places = (fit and fit.victims(row, lineup.demands)) or _try_out(shape, row, lineup.pods)
+    if isinstance(places, Status):
+        return places
+    ranked = sorted([lineup.ranking[place] for place in places])
+    rank, started, _ = ranked[0]
+    # The offset makes every victim add to the sum, whatever the sign of its priority.
+    total = sum([2**31 - each[0] for each in ranked])
+    harm = bisect_left(places, lineup.protected), -rank, total, len(places), -started
+    return _Candidate(harm, row, tuple([lineup.pods[each[2]] for each in ranked]))
+
+
+def _try_out(shape: Shape, row: int, lesser: list[Pod]) -> list[int] | Status:
+    """Take them all off, then give back in turn as many as can stay. Returns the places of the others."""
+    trial, places = NodeTrial(shape, row), []
     for pod in lesser:
         trial.change(pod, -1)
     if status := trial.status():
         return status
-    protected, others = _split_by_budgets(lesser, shape.cluster.store)
-    victims: list[Pod] = []
-    violations = 0
-    for group in protected, others:
-        for pod in group:
-            trial.change(pod, 1)
-            if not trial.fits():
-                trial.change(pod, -1)
-                victims.append(pod)
-                violations += group is protected
-    if not victims:
-        return Status((f'expected at least one victim pod on node "{shape.cluster.nodes.names[row]}"',))
-    victims.sort(key=_importance)
-    # The offset makes every victim add to the sum, whatever the sign of its priority.
-    total = sum(pod.priority + 2**31 for pod in victims)
-    harm = violations, victims[0].priority, total, len(victims), -_started(victims[0])
-    return _Candidate(harm, row, tuple(victims))
+    for place, pod in enumerate(lesser):
+        trial.change(pod, 1)
+        if not trial.fits():
+            trial.change(pod, -1)
+            places.append(place)
+    return places or Status((f'expected at least one victim pod on node "{shape.cluster.nodes.names[row]}"',))
 
 
 def _split_by_budgets(pods: list[Pod], store: Store) -> tuple[list[Pod], list[Pod]]:

@@ -14,7 +14,7 @@ _MOST_BYTES_PER_CONTAINER = 1000 * 2**20
 class ImageLocality(Plugin):
     name = "ImageLocality"
     reads_resources = False
-    scores_locally = scores_by_room = True
+    scores_locally = _scores_by_room = True
 
     def pre_score(self, pod: Pod, cluster: Cluster) -> Scorer | int:
         if not cluster.nodes.remember(_inventory, lasting=True):

@@ -8,19 +8,18 @@ from operator import add
 import numpy as np
 from numpy.typing import NDArray
 
-from bayplan.objects.pods import Pod
 from bayplan.scheduler.cluster import Cluster
-from bayplan.scheduler.demand import demand_of
-from bayplan.scheduler.framework import MAX_SCORE, Args, Plugin, Scorer
+from bayplan.scheduler.demand import Demand
+from bayplan.scheduler.framework import MAX_SCORE, Args, RoomPlugin, Scorer
 from bayplan.scheduler.nodes import Column, Mask, Rows
 from bayplan.scheduler.plugins.node_resources_fit import (
     DEFAULT_RESOURCES,
-    Capacity,
+    Part,
     ResourceSpec,
     capacity_of,
     counts_in_scores,
 )
-from bayplan.scheduler.usage import Gauge
+from bayplan.scheduler.usage import Demands
 
 Fractions = NDArray[np.float64]
 _ONE, _TWO, _FIFTY = np.array(1.0), np.array(2.0), np.array(MAX_SCORE / 2)
@@ -36,34 +35,39 @@ class BalancedArgs(Args, frozen=True):
             raise ValueError("every weight must be 1")
 
 
-class NodeResourcesBalancedAllocation(Plugin):
+class NodeResourcesBalancedAllocation(RoomPlugin):
     name = "NodeResourcesBalancedAllocation"
     Args = BalancedArgs
     args: BalancedArgs
-    scores_locally = scores_by_room = True
 
-    def pre_score(self, pod: Pod, cluster: Cluster) -> Scorer | int | None:
-        amounts, parts, asks = demand_of(pod).amounts, [], False
-        for each in self.args.resources or DEFAULT_RESOURCES:
-            if counts_in_scores(name := each.name, amount := amounts.get(name, 0)):
+    def scorer(self, demand: Demand, cluster: Cluster, each: Demands | None = None) -> Scorer | None:
+        parts: list[Part] = []
+        asks, amounts = False, (each or demand).amounts
+        for resource in self.args.resources or DEFAULT_RESOURCES:
+            if counts_in_scores(name := resource.name, most := demand.amounts.get(name, 0)):
                 capacity = cluster.nodes.remember(capacity_of, name, lasting=True)
-                parts.append((cluster.free.gauge(name), amount, capacity))
-                asks = asks or amount > 0
+                parts.append((cluster.free.gauge(name), most, amounts.get(name, 0), 1, capacity))
+                asks = asks or most > 0
         return partial(_score, parts) if asks else None
 
 
-def _score(parts: list[tuple[Gauge, int, Capacity]], rows: Rows) -> Column:
+def _score(parts: list[Part], rows: Rows) -> Column:
     fractions, partial_offer = [], False
-    for free, amount, (whole, real, offered, _) in parts:
-        fraction = (whole[rows] - free.column[rows] + amount) / real[rows]
-        fractions.append(np.minimum(fraction, _ONE) if free.floor < amount else fraction)
+    for free, most, amount, _, (whole, real, offered, _) in parts:
+        used = whole[rows] - free.column[rows]
+        used += amount
+        fraction = used / real[rows]
+        fractions.append(np.minimum(fraction, _ONE) if free.floor < most else fraction)
         partial_offer = partial_offer or offered is not None
     if len(parts) == 2 and not partial_offer:
         # Upstream halves the difference and multiplies by 100. Scaling by two rounds no differently.
-        scores = (_TWO - np.abs(fractions[0] - fractions[1])) * _FIFTY
+        scores = fractions[0]
+        scores -= fractions[1]
+        np.subtract(_TWO, np.abs(scores, scores), scores)
+        scores *= _FIFTY
     else:
         everywhere = np.ones(len(fractions[0]), np.bool_)
-        offers = [everywhere if each.offered is None else each.offered[rows] for _, _, each in parts]
+        offers = [everywhere if each.offered is None else each.offered[rows] for *_, each in parts]
         scores = (1 - _deviation(fractions, offers)) * MAX_SCORE
     whole_scores: Column = scores.astype(np.int64)
     return whole_scores

@@ -15,21 +15,21 @@ from numpy.typing import NDArray
 from bayplan.objects.pods import Pod
 from bayplan.objects.resources import is_extended
 from bayplan.scheduler.cluster import Cluster
-from bayplan.scheduler.demand import demand_of, is_scalar, to_millis
+from bayplan.scheduler.demand import Demand, demand_of, is_scalar, to_millis
 from bayplan.scheduler.framework import (
     MAX_SCORE,
     POD_LEFT,
     Args,
     Failure,
     Filter,
-    Plugin,
+    RoomPlugin,
     Scorer,
     Status,
     Trial,
 )
 from bayplan.scheduler.nodes import Column, Mask, NodeTable, Rows
 from bayplan.scheduler.rejections import Rejection, Shortage
-from bayplan.scheduler.usage import Gauge, Usage
+from bayplan.scheduler.usage import Demands, Gauge, Usage
 
 # NumPy converts a Python number anew for each operation, which takes as long as the arithmetic.
 _ZERO, _ONE, _HUNDRED = np.array(0), np.array(1), np.array(MAX_SCORE)
@@ -125,6 +125,33 @@ class Fit(Filter):
                 )
         return found
 
+    def victims(self, row: int, pods: Sequence[Demand]) -> list[int]:
+        """What a trial comes to: the places of those that cannot be given back in turn, once all are gone.
+
+        Empty if there is room already, or none even without them.
+        """
+        cluster, spare = self._cluster, {}
+        for name, amount in self._wanted.items():
+            left = cluster.free.of(name).item(row) - amount
+            for priority, promised in cluster.promised.items():
+                if priority >= self._priority:
+                    left -= promised.of(name).item(row)
+            # What suffices with all of them there suffices with any.
+            if left < 0:
+                spare[name] = left + sum([each.amounts.get(name, 0) for each in pods])
+                if spare[name] < 0:
+                    return []
+        victims = []
+        for place, each in enumerate(pods):
+            for name, left in spare.items():
+                if each.amounts.get(name, 0) > left:
+                    victims.append(place)
+                    break
+            else:
+                for name in spare:
+                    spare[name] -= each.amounts.get(name, 0)
+        return victims
+
     def trial(self, row: int) -> Trial:
         return _Room(self._cluster, self._wanted, row)
 
@@ -154,11 +181,10 @@ class _Room(Trial):
         return Status(tuple(map(_reason, short)), not hopeless)
 
 
-class NodeResourcesFit(Plugin):
+class NodeResourcesFit(RoomPlugin):
     name = "NodeResourcesFit"
     Args = FitArgs
     args: FitArgs
-    scores_locally = scores_by_room = True
     wakes_on = (POD_LEFT,)
 
     def __init__(self, args: FitArgs) -> None:
@@ -170,10 +196,13 @@ class NodeResourcesFit(Plugin):
         self._curve = _curve(ratio.shape) if ratio and strategy.type == "RequestedToCapacityRatio" else None
 
     def pre_filter(self, pod: Pod, cluster: Cluster) -> Filter:
-        wanted = demand_of(pod).amounts
+        return self.fit(demand_of(pod), cluster, pod.spec.priority or 0)
+
+    def fit(self, demand: Demand, cluster: Cluster, priority: int) -> Fit:
+        wanted = demand.amounts
         if self.args.ignored_resources or self.args.ignored_resource_groups:
             wanted = {name: amount for name, amount in wanted.items() if not self._ignores(name)}
-        return Fit(cluster, wanted, pod.spec.priority or 0)
+        return Fit(cluster, wanted, priority)
 
     def _ignores(self, resource: str) -> bool:
         args = self.args
@@ -184,27 +213,33 @@ class NodeResourcesFit(Plugin):
         if pod.spec.resources:
             # In 1.34 this score overlooks the incoming pod's pod-level requests.
             pod = replace(pod, spec=replace(pod.spec, resources=None))
-        demand, parts = demand_of(pod), []
-        amounts, padded = demand.amounts, demand.padded
+        return self.scorer(demand_of(pod), cluster)
+
+    def scorer(self, demand: Demand, cluster: Cluster, each: Demands | None = None) -> Scorer | int:
+        parts: list[Part] = []
+        asked = each or demand
         for name, weight in self._weights:
-            if name in padded:
-                free, amount = cluster.free.padded[name], padded[name]
-            elif counts_in_scores(name, amount := amounts.get(name, 0)):
-                free = cluster.free.gauge(name)
+            if name in demand.padded:
+                free, most, amount = cluster.free.padded[name], demand.padded[name], asked.padded[name]
+            elif counts_in_scores(name, most := demand.amounts.get(name, 0)):
+                free, amount = cluster.free.gauge(name), asked.amounts.get(name, 0)
             else:
                 continue
-            parts.append((free, amount, weight, cluster.nodes.remember(capacity_of, name, lasting=True)))
+            parts.append(
+                (free, most, amount, weight, cluster.nodes.remember(capacity_of, name, lasting=True))
+            )
         return partial(self._score, parts) if parts else 0
 
-    def _score(self, parts: list[tuple[Gauge, int, int, Capacity]], rows: Rows) -> Column:
+    def _score(self, parts: list[Part], rows: Rows) -> Column:
         curve = self._curve
         total: Column | None = None
         weights: Column | int = 0
-        for free, amount, weight, (whole, real, offered, small) in parts:
+        for free, most, amount, weight, (whole, real, offered, small) in parts:
             left = free.column[rows] - amount
-            if free.floor < amount:
+            if free.floor < most:
                 left = np.maximum(left, _ZERO)
-            share = (left if self._spreads else whole[rows] - left) * _HUNDRED
+            share = left if self._spreads else whole[rows] - left
+            share *= _HUNDRED
             # Dividing integers takes a processor ten times as long.
             scores = (share / real[rows]).astype(np.int64) if small else share // whole[rows]
             counted = None if offered is None else offered[rows]
@@ -213,13 +248,13 @@ class NodeResourcesFit(Plugin):
                 counted = scores > 0 if counted is None else counted & (scores > 0)
             part = weight if counted is None else counted * weight
             scores = scores if weight == 1 and counted is None else scores * part
-            total, weights = scores if total is None else total + scores, weights + part
+            total, weights = scores if total is None else np.add(total, scores, total), weights + part
         assert total is not None
         if not isinstance(weights, int):
             weights = np.maximum(weights, 1)
         elif weights == 2 and curve is None:
-            halved: Column = total >> _ONE
-            return halved
+            total >>= _ONE
+            return total
         return total // weights if curve is None else (2 * total + weights) // (2 * weights)
 
 
@@ -236,6 +271,10 @@ class Capacity(NamedTuple):
     # The nodes that have any, unless all do.
     offered: Mask | None
     small: bool
+
+
+# One resource in a score: what is free, the most that is asked, what is asked of each row, and its weight.
+Part = tuple[Gauge, int, Column | int, int, Capacity]
 
 
 def capacity_of(table: NodeTable, resource: str) -> Capacity:
