@@ -17,8 +17,6 @@ from bayplan.errors import InputError, Notice
 from bayplan.questions.results import Answer, Outcome
 from bayplan.report import Style, render
 from bayplan.report.escaping import printable
-from bayplan.report.files import write_atomically
-from bayplan.report.fixes import refuse_to_overwrite, save_fix
 
 _EXIT_CODES = {"ok": 0, "blocked": 1, "unknown": 3}
 _EXIT_BAD_INPUT = 2
@@ -50,6 +48,8 @@ def ask(
         raise click.UsageError("--write-fix needs the search that --no-fixes skips.")
     try:
         if write_fix is not None:
+            from bayplan.report.fixes import refuse_to_overwrite, save_fix
+
             refuse_to_overwrite(write_fix, (*files, *loading["kubelet_config"], *filter(None, [kubeconfig])))
         with shown_progress():
             found, namespace = cluster_sources(sources, namespace, kubeconfig, context)
@@ -60,6 +60,8 @@ def ask(
         if write_fix is not None:
             _warn(tuple(save_fix(answer, write_fix)), verbose)
         if trace is not None and isinstance(answer, Outcome):
+            from bayplan.report.files import write_atomically
+
             write_atomically(trace, answer._run.chrome_trace())
         write_out(render(answer, output, Style(verbose, timeline)))
     except InputError as error:

@@ -54,9 +54,9 @@ def _share(key: tuple[object, ...], made: FrozenMap[Any]) -> object:
 def _of_texts(wanted: type, value: dict[str, Any]) -> FrozenMap[Any]:
     """Raises TypeError unless every value is a string."""
     "".join(value.values())
-    if wanted is Labels:
-        return Labels(value)
-    return ResourceList(zip(value, map(parse_quantity, value.values()), strict=True))
+    if wanted is ResourceList:
+        return ResourceList({name: parse_quantity(text) for name, text in value.items()})
+    return Labels(value)
 
 
 def _of_anything(wanted: type, value: dict[str, Any]) -> FrozenMap[Any]:

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import count
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from bayplan.questions.cluster import Cluster
@@ -40,9 +40,7 @@ class Replays(Struct):
     allowance: int
     # What the next replay is expected to cost.
     estimate: int
-
-    def __post_init__(self) -> None:
-        self._played: dict[str, tuple[frozenset[Key], Trial]] = {}
+    _played: dict[str, tuple[frozenset[Key], Trial]] = field(default_factory=dict)
 
     def trials(self, goal: frozenset[Key], bundles: Sequence[Bundle]) -> list[Trial]:
         names = [repr([(each.summary, each.settings) for each in bundle]) for bundle in bundles]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterable, Mapping
 from itertools import combinations
-from statistics import fmean, variance
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -264,12 +263,14 @@ class NodeResourceTopologyMatch(Plugin):
             return 0
         # The kubelet picks the zone, so a node is as good as the worst zone that scores at all.
         by_part = [filter(None, [self._zone_score(part, zone) for zone in zones.free]) for part in parts]
-        return int(fmean(min(scores, default=0) for scores in by_part))
+        return sum(min(scores, default=0) for scores in by_part) // len(by_part)
 
     def _zone_score(self, wanted: Amounts, free: Amounts) -> int:
         strategy = self.args.scoring_strategy
         pairs = {name: (amount, free.get(name, ZERO)) for name, amount in wanted.items()}
         if strategy.type == "BalancedAllocation":
+            from statistics import variance
+
             shares = [amount.units / left.units if left else 1.0 for amount, left in pairs.values()]
             return int((1 - variance(shares)) * MAX_SCORE) if len(shares) > 1 and max(shares) <= 1 else 0
         weights = dict.fromkeys(pairs, 1) | {each.name: max(each.weight, 1) for each in strategy.resources}

@@ -1,0 +1,153 @@
+"""Pods that are created, placed and started together must fare exactly as they would one by one."""
+
+import random
+from collections import Counter
+
+import pytest
+from msgspec.structs import replace
+
+import bayplan
+from bayplan.apiserver import siblings
+from bayplan.controllers.workloads import pod_controller
+from bayplan.kubelet import kubelet
+from bayplan.objects.meta import Condition
+from bayplan.objects.pods import Pod
+from bayplan.scheduler import rounds, search, streak
+from bayplan.scheduler.plugins import default_preemption
+from bayplan.scheduler.plugins.node_resources_fit import Fit
+from bayplan.simulation.scheduling import Scheduling
+from tests.answers import as_json
+from tests.builders import budget, deployment, node, obj, pod, running, workload
+from tests.scheduler.clusters import CLASSES, configuration, create, get, random_node, random_pod, settled
+
+STRATEGIES = "LeastAllocated", "MostAllocated"
+
+
+@pytest.fixture
+def small_samples(monkeypatch):
+    """So that a few dozen nodes make a round of several searches."""
+    monkeypatch.setattr(search, "_MIN_SAMPLE", 5)
+    search.sample_size.cache_clear()
+    yield
+    search.sample_size.cache_clear()
+
+
+def one_by_one(monkeypatch):
+    def never(*_):
+        return False
+
+    for module, name in (
+        (streak, "can_lead"),
+        (siblings, "can_vouch"),
+        (pod_controller, "can_vouch"),
+        (kubelet, "_only_waits"),
+        (Fit, "victims"),
+    ):
+        monkeypatch.setattr(module, name, never)
+    kept = default_preemption._Lesser.lineup
+    monkeypatch.setattr(
+        default_preemption._Lesser, "lineup", lambda self, row: self._lineups.clear() or kept(self, row)
+    )
+
+
+def uneven_requests(rng):
+    requests = {"cpu": f"{rng.randrange(50, 1200)}m", "memory": f"{rng.randrange(1, 3000)}Mi"}
+    oddity = rng.choices([None, "none", "limit", "invalid", "extra"], [40, 1, 1, 1, 1])[0]
+    return {
+        None: {"requests": requests},
+        "none": {},
+        "limit": {"limits": requests},
+        "invalid": {"requests": requests, "limits": {"cpu": "1m"}},
+        "extra": {"requests": requests | {"ephemeral-storage": "0"}, "limits": {"memory": "4Gi"}},
+    }[oddity]
+
+
+def group(rng, name):
+    size, template = rng.randrange(2, 40), random_pod(rng, name)
+    kind = rng.choice(["bare", "uneven", "uneven", "Deployment", "Deployment", "Job"])
+    if rng.random() < 0.5:
+        template = pod(name, labels={"app": name}, cpu="300m", priorityClassName=rng.choice(["", "high"]))
+    spec = template["spec"]
+    if kind == "Deployment":
+        return [deployment(name, size, fields={"minReadySeconds": rng.choice([0, 5])}, **spec)]
+    if kind == "Job":
+        return [workload("Job", name, fields={"parallelism": size, "completions": size}, **spec)]
+    made = []
+    for number in range(size):
+        resized = [spec["containers"][0] | {"resources": uneven_requests(rng)}]
+        meta = template["metadata"] | {
+            "name": f"{name}-{number}" if rng.random() < 0.97 else f"Bad_{name}{number}"
+        }
+        made.append(
+            template
+            | {"metadata": meta, "spec": spec | {"containers": resized} if kind == "uneven" else spec}
+        )
+    return made
+
+
+def answers(seed):
+    rng = random.Random(seed)
+    plain = rng.random() < 0.6
+    hosts = [
+        node(f"n{n}", cpu=rng.choice(["2", "4", "16"]), zone=rng.choice("abc"), labels={"disk": "ssd"})
+        if plain
+        else random_node(rng, f"n{n}")
+        for n in range(rng.choice([20, 50, 63]))
+    ]
+    objects = [*CLASSES, *hosts, budget("web", "web", maxUnavailable=2)]
+    if rng.random() < 0.2:
+        limits = [{"type": "Container", "max": {"cpu": "1100m"}, "defaultRequest": {"cpu": "50m"}}]
+        objects.append(obj("v1", "LimitRange", "bounds", "default", spec={"limits": limits}))
+    objects += [each for number in range(7) for each in group(rng, f"g{number}")]
+    scoring = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": rng.choice(STRATEGIES)}}}
+    config = configuration({"pluginConfig": [scoring]}, percentageOfNodesToScore=10)
+    cluster = bayplan.load(objects, config=config)
+    urgent = deployment("urgent", 25, cpu="1800m", priorityClassName="high")
+    asked = (bayplan.plan(cluster, change, seed=seed % 2, fixes=False) for change in ((), [urgent]))
+    return [as_json(each, timeline=True) for each in asked]
+
+
+@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.usefixtures("small_samples")
+def test_batches_change_no_answer(seed, monkeypatch):
+    together = answers(seed)
+    one_by_one(monkeypatch)
+    assert answers(seed) == together
+
+
+@pytest.mark.usefixtures("small_samples")
+def test_those_cases_take_every_short_cut(monkeypatch):
+    used = Counter()
+
+    def count(owner, name):
+        real = getattr(owner, name)
+
+        def counted(*args):
+            used[name] += len(found := real(*args))
+            return found
+
+        monkeypatch.setattr(owner, name, counted)
+
+    wanted = (rounds, "place_kin"), (rounds, "place_equals"), (streak, "place"), (Fit, "victims")
+    for each in (*wanted, (pod_controller, "create_replicas")):
+        count(*each)
+    for seed in range(4):
+        answers(seed)
+    assert len(used) == 5
+    assert min(used.values()) > 20
+
+
+def test_a_victim_keeps_the_conditions_that_it_gained_since_it_was_first_considered():
+    hosts = [node(name, cpu="1") for name in ("a", "b")]
+    world = settled(*CLASSES, *hosts, *(running(f"on-{name}", name, cpu="1") for name in ("a", "b")))
+    create(world, pod("first", cpu="1", priorityClassName="high"))
+    world.actor(Scheduling).run()
+    (spared,) = [each for each in world.store.all(Pod) if each.spec.node_name and each.active]
+    world.api.update(
+        replace(spared, status=replace(spared.status, conditions=(Condition("Ready", "False"),)))
+    )
+    create(world, pod("second", cpu="1", priorityClassName="high"))
+    world.actor(Scheduling).run()
+    victim = get(world, spared.metadata.name)
+    assert victim.terminating
+    assert {each.type for each in victim.status.conditions} == {"DisruptionTarget", "Ready"}
