@@ -42,6 +42,9 @@ def test_a_list_is_cut_into_its_items_wherever_the_chunks_end(items, size, inden
     assert [origin.value() for _, origin, _ in entries] == items
 
 
+amounts = st.sampled_from(["1", "5m", "0m", "500m", "1234567m", "7654321m", "5Mi", "9Mi", "1e3"])
+
+
 @st.composite
 def documents(draw):
     spec = {
@@ -66,6 +69,15 @@ def test_guessing_sharing_and_screening_change_nothing(written):
     ]
     walked = [remarks(type(each), each.origin.document(), InMemory(b"")) for each in plain]
     assert found.notices == [notice for notices in walked for notice in notices]
+
+
+@seeded
+@given(
+    st.lists(st.tuples(st.sampled_from(["cpu", "cpu1", "memory", "\u00e9", "\u0441pu", "\u4441pu"]), amounts))
+)
+def test_objects_that_differ_only_in_digits_get_the_remarks_that_they_would_alone(drawn):
+    written = [pod("a", containers=[{"resources": {"requests": dict([pair])}}]) for pair in drawn[:12]]
+    assert read(written).notices == [notice for each in written for notice in read([each]).notices]
 
 
 @seeded

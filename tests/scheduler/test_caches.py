@@ -143,7 +143,7 @@ def test_short_cuts_in_the_arithmetic_change_no_choice(seed, monkeypatch):
     monkeypatch.setattr(shape, "_WORTH_KEEPING", 10**9)
     monkeypatch.setattr(node_resources_fit, "_EXACT_AS_FLOAT", 0)
     monkeypatch.setattr(pod_topology_spread, "_FEW_PODS", 0)
-    for module in inter_pod_affinity, pod_topology_spread:
+    for module in inter_pod_affinity, nodes, pod_topology_spread:
         monkeypatch.setattr(module, "FEW_DOMAINS", 0)
     monkeypatch.setattr(Gauge, "floor", property(lambda _: -(2**63), lambda *_: None))
     assert placements() == quick

@@ -162,10 +162,11 @@ class PodSpec(View, frozen=True, cache_hash=True):
         mine, theirs = self.containers, other.containers
         if len(mine) != len(theirs) or replace(self, containers=theirs) != other:
             return False
-        for place, container in enumerate(theirs):
-            if replace(mine[place], resources=container.resources) != container:
-                return False
-        return True
+        if len(mine) == 1:
+            return replace(mine[0], resources=theirs[0].resources) == theirs[0]
+        return all(
+            replace(own, resources=each.resources) == each for own, each in zip(mine, theirs, strict=True)
+        )
 
     def selects(self, node: Node) -> bool:
         """Whether the node meets `nodeSelector` and the required node affinity."""

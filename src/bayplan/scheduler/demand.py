@@ -83,8 +83,8 @@ def work_out(spec: PodSpec, status: PodStatus | None = None) -> Demand:
 def _of_one_container(requests: Mapping[str, int]) -> Demand:
     cpu, memory = requests.get("cpu", 0), requests.get("memory", 0)
     if len(requests) == 2 and 0 < cpu < MAX_AMOUNT and 0 < memory < MAX_AMOUNT:
-        both = {"cpu": int(cpu), "memory": -(-memory // 1000)}
-        return Demand({"pods": 1, **both}, both)
+        cpu, memory = int(cpu), (memory + 999) // 1000
+        return Demand({"pods": 1, "cpu": cpu, "memory": memory}, {"cpu": cpu, "memory": memory})
     amounts = _amounts(requests)
     cpu = amounts.get("cpu", 0) if "cpu" in requests else _ASSUMED_CPU
     memory = amounts.get("memory", 0) if "memory" in requests else _ASSUMED_MEMORY

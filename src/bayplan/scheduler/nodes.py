@@ -60,11 +60,22 @@ class Domains:
         """The codes of the domains that have a counted node."""
         return np.bincount(self.codes[self.counted]).nonzero()[0]
 
-    def distinct(self, codes: Column) -> int:
-        """How many values these codes stand for, where an absent label and an empty one are the same."""
-        seen = np.bincount(codes, minlength=len(self.values))
-        both = "" in self.index and seen[0] and seen[self.index[""]]
-        return int(np.count_nonzero(seen)) - bool(both)
+    @cached_property
+    def _bytes(self) -> NDArray[np.uint8]:
+        return self.codes.astype(np.uint8)
+
+    def present(self, rows: Rows) -> list[int]:
+        """The codes that these rows have."""
+        if len(self.values) > FEW_DOMAINS:
+            codes: list[int] = np.bincount(self.codes[rows]).nonzero()[0].tolist()
+            return codes
+        sample = self._bytes[rows].tobytes()
+        return [code for code in range(len(self.values)) if code in sample]
+
+    def distinct(self, rows: Rows) -> int:
+        """How many values these rows have, where an absent label and an empty one are the same."""
+        codes = self.present(rows)
+        return len(codes) - ("" in self.index and 0 in codes and self.index[""] in codes)
 
     def value(self, row: int) -> str | None:
         value: str | None = self.values[self.codes[row]]

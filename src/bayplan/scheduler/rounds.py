@@ -88,11 +88,13 @@ def place_kin(
 
 def _samples(demands: list[Demand], most: Demand, least: Demand, shape: Shape, search: Search) -> Column:
     """The samples of as many of the pods as one round has room for, one after the other."""
-    wanted = search.wanted
+    wanted, size = search.wanted, shape.cluster.nodes.size
     possible = _from(search.start, _passes(least, shape, slice(None)))
     doubtful = len(possible) - np.count_nonzero(_passes(most, shape, slice(None)))
     if not doubtful:
-        return possible[: min(len(possible) // wanted, len(demands)) * wanted]
+        # Where every node passes, a round that stops at the last row is one slice of the columns.
+        reach = max(size - search.start, wanted) if len(possible) == size else len(possible)
+        return possible[: min(reach // wanted, len(demands)) * wanted]
     samples = [possible[:0]]
     for demand in demands:
         places = _passes(demand, shape, possible[: wanted + doubtful]).nonzero()[0][:wanted]
@@ -136,9 +138,12 @@ def _choose(samples: Column, totals: Column, search: Search, size: int, rng: ran
     """The best row of each sample. The generator breaks ties."""
     wanted = search.wanted
     by_search = totals.reshape(-1, wanted)
-    tied = (by_search == by_search.max(axis=1, keepdims=True)).ravel().nonzero()[0]
+    starts = np.arange(0, len(totals), wanted)
+    # Several times quicker than `max`.
+    top = totals.take(by_search.argmax(axis=1) + starts)
+    tied = (totals == top.repeat(wanted)).nonzero()[0]
     places, first = [], 0
-    for end in tied.searchsorted(np.arange(wanted, len(totals) + 1, wanted)).tolist():
+    for end in (*tied.searchsorted(starts[1:]).tolist(), len(tied)):
         places.append(first + int(rng.random() * (end - first)))
         first = end
     search.start = (samples.item(-1) + 1) % size

@@ -56,8 +56,11 @@ class Gauge:
 
     def add(self, row: int, amount: int) -> None:
         value = self._cells[row] + amount
-        # Sums wrap round as Go's do.
-        self._cells[row] = value = value if -(2**63) <= value < 2**63 else (value + 2**63) % 2**64 - 2**63
+        try:
+            self._cells[row] = value
+        except ValueError:
+            # Sums wrap round as Go's do.
+            self._cells[row] = value = (value + 2**63) % 2**64 - 2**63
         if value < self.floor:
             self.floor = value
 
@@ -110,11 +113,11 @@ class Usage:
 
     def change(self, demand: Demand, row: int, sign: int) -> None:
         sign *= self._direction
-        gauges = self._gauges
+        gauges, padded = self._gauges, demand.padded
         for name, amount in demand.amounts.items():
             (gauges.get(name) or self.gauge(name)).add(row, sign * amount)
-        for name, gauge in self.padded.items():
-            gauge.add(row, sign * demand.padded[name])
+        self.padded["cpu"].add(row, sign * padded["cpu"])
+        self.padded["memory"].add(row, sign * padded["memory"])
 
     def steps(self, demand: Demand) -> list[tuple[Gauge, int]]:
         """What one more pod adds to each gauge."""

@@ -200,7 +200,8 @@ class Admission:
 def _has_usual_resources(container: Container) -> bool:
     """Valid ones, with nothing to default."""
     resources = container.resources
-    return resources.limits.keys() <= resources.requests.keys() and not requirements_problems(resources)
+    complete = not resources.limits or resources.limits.keys() <= resources.requests.keys()
+    return complete and not requirements_problems(resources)
 
 
 def _forbidden(obj: Object, name: str, refusal: Refusal) -> Refusal:

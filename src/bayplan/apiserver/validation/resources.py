@@ -69,9 +69,9 @@ def may_overcommit(name: str) -> bool:
 def requirements_problems(
     resources: ResourceRequirements, names: Callable[[str], Problems] = container_resource_problems
 ) -> list[Problem]:
-    limits = resources.limits
+    requests, limits = resources.requests, resources.limits
     # Nearly every container, so it is worth a short cut.
-    for name, amount in (*resources.requests.items(), *limits.items()):
+    for name, amount in (*requests.items(), *limits.items()) if limits else requests.items():
         if (name != "cpu" and name != "memory") or not 0 <= amount <= limits.get(name, amount):
             return list(_requirements_problems(resources, names))
     return []

@@ -148,7 +148,7 @@ class _Attraction:
             elif len(self._parts) > 1 or len(domains.values) > FEW_DOMAINS:
                 pull = _weighted(parts).take(codes)
             else:
-                return _scaled_by_domain(parts, codes)
+                return _scaled_by_domain(parts, domains.present(rows), codes)
             raw = pull if raw is None else raw + pull
         assert raw is not None
         least = smallest(raw)
@@ -163,12 +163,13 @@ def _weighted(parts: list[tuple[int, Column]]) -> Column:
     return total
 
 
-def _scaled_by_domain(parts: list[tuple[int, Column]], codes: Column) -> Column | int:
+def _scaled_by_domain(parts: list[tuple[int, Column]], among: list[int], codes: Column) -> Column | int:
     """The same scores, worked out once for each of a few domains."""
     pulls = [0] * len(parts[0][1])
     for weight, sums in parts:
-        pulls = [pull + weight * count for pull, count in zip(pulls, sums.tolist(), strict=True)]
-    present = [pull for pull, nodes in zip(pulls, np.bincount(codes).tolist(), strict=False) if nodes]
+        for code in among:
+            pulls[code] += weight * sums.item(code)
+    present = [pulls[code] for code in among]
     least = min(present)
     if not (spread := max(present) - least):
         return 0

@@ -311,8 +311,7 @@ class _Evenness:
                 part = counts * math.log(len(counts) + 2) + slack
             else:
                 assert by_domain is not None
-                codes = domains.codes[rows]
-                part = (by_domain * math.log(domains.distinct(codes) + 2) + slack).take(codes)
+                part = (by_domain * math.log(domains.distinct(rows) + 2) + slack).take(domains.codes[rows])
             if not domains.everywhere:
                 part *= domains.labelled[rows]
             total = part if total is None else total + part
