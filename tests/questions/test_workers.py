@@ -114,8 +114,12 @@ def test_dask_gives_the_same_bytes_although_a_worker_is_killed(sweep, tmp_path):
         client.wait_for_workers(2, timeout=PATIENCE_S)
         pids = client.run(os.getpid)
         asking = start("bayplan", *sweep, "--dask", address, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-        busy = eventually(lambda: [name for name, tasks in client.processing().items() if tasks])
-        started[pids[busy[0]]].kill()
+
+        def busy():
+            assert asking.poll() is None, asking.stderr.read().decode()
+            return [name for name, tasks in client.processing().items() if tasks]
+
+        started[pids[eventually(busy)[0]]].kill()
         output, errors = asking.communicate(timeout=PATIENCE_S)
         assert (asking.returncode, errors) == (1, b""), errors.decode()
         (kept,) = client.run(lambda dask_worker: list(dask_worker.plugins)).values()

@@ -33,7 +33,7 @@ Inputs = Input | Iterable[Input]
 MAX_WORKERS = 256
 
 
-class Recipe(Struct, frozen=True, eq=False):
+class Recipe(Struct, frozen=True, eq=False, weakref=True):
     """All that was read. Another machine can make the same cluster of it."""
 
     objects: list[Object]

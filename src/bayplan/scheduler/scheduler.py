@@ -6,14 +6,13 @@ import copy
 import random
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice, zip_longest
-from typing import TYPE_CHECKING, NamedTuple, cast
+from itertools import zip_longest
+from typing import TYPE_CHECKING, NamedTuple
 
 from bayplan.objects.gangs import PodGroup
 from bayplan.objects.meta import Object
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
-from bayplan.scheduler import streak
 from bayplan.scheduler.cluster import Cluster
 from bayplan.scheduler.config import SchedulerConfig
 from bayplan.scheduler.diagnosis import Diagnosis
@@ -27,6 +26,7 @@ from bayplan.scheduler.queue import Parking, Queue
 from bayplan.scheduler.rejections import Described
 from bayplan.scheduler.search import Search, all_feasible, best, sample_feasible, sample_size, score_table
 from bayplan.scheduler.shape import Shape, kin_key, shape_key
+from bayplan.scheduler.streak import Streak, Streaks
 from bayplan.store import Siblings, Store
 
 if TYPE_CHECKING:
@@ -34,8 +34,6 @@ if TYPE_CHECKING:
 
 NO_NODES = "no nodes available to schedule pods"
 _MAX_SHAPES = 256
-# How many pods a streak looks ahead to. It doubles for as long as they all get placed.
-_LEAST_REACH, _MOST_REACH = 16, 1024
 
 
 class Placement(NamedTuple):
@@ -87,10 +85,9 @@ class Scheduler:
         self._shapes: dict[Hashable, Shape] = {}
         self._kin: dict[Hashable, Shape] = {}
         self._epoch = -1
-        # The latest cycle's shape, and the pods and rows of a streak that is about to be bound.
+        # That of the latest cycle.
         self._latest: Shape | None = None
-        self._streak: tuple[list[Pod], list[int]] = [], []
-        self._reach = _LEAST_REACH
+        self._streaks = Streaks()
         store.watch(Pod, self._pod_changed)
         store.tell_at_once(self._pod_changed, self._siblings_changed)
         store.watch_all_but_pods(self._object_changed)
@@ -125,9 +122,9 @@ class Scheduler:
             self._waiting_changed(waited, waits)
 
     def _siblings_changed(self, siblings: Siblings) -> None:
-        old, new, (assumed, rows) = siblings.old, siblings.new, self._streak
-        if old is assumed:
-            self.cluster.kin_came(new, rows)
+        old, new = siblings.old, siblings.new
+        if (streak := self._streaks.latest) is not None and old is streak.pods:
+            self.cluster.kin_came(new, streak.rows)
             self.queue.remove_newcomers(len(new))
             self.queue.note(POD_CAME)
         elif old and old[0].spec.node_name:
@@ -175,33 +172,18 @@ class Scheduler:
                     continue
             yield decision
 
-    def decisions_in_streaks(self, rng: random.Random) -> Iterator[Placement | Unschedulable | streak.Streak]:
+    def decisions_in_streaks(self, rng: random.Random) -> Iterator[Placement | Unschedulable | Streak]:
         """The same decisions, with those for a pod's followers made as one."""
         for decision in self.decisions(rng):
             yield decision
-            leads = isinstance(decision, Placement) and not decision.writes and self.gangs is None
-            if leads and (followers := self._follow(decision.pod, rng)):
-                yield followers
-
-    def _follow(self, leader: Pod, rng: random.Random) -> streak.Streak | None:
-        cluster, shape, find = self.cluster, self._latest, self.store.getter(Pod)
-        second = find(next(self.queue.newcomers(), ""))
-        if shape is None or second is None or second.metadata.labels != leader.metadata.labels:
-            return None
-        cluster.refresh()
-        if self._epoch != cluster.epoch or not streak.can_lead(leader, shape):
-            return None
-        search = Search(self._start % cluster.nodes.size, _wanted(shape))
-        waiting = cast("Iterator[Pod]", map(find, self.queue.newcomers()))
-        pods = streak.followers(leader, shape, search.wanted, waiting, self._reach)
-        rows = streak.place(pods, shape, search, rng) if pods else []
-        self._reach = min(2 * self._reach, _MOST_REACH) if len(rows) == len(pods) else _LEAST_REACH
-        if not rows:
-            return None
-        del pods[len(rows) :]
-        self._start, self._streak = search.start, (pods, rows)
-        keys, names = list(islice(self.queue.newcomers(), len(rows))), cluster.nodes.names
-        return streak.Streak(keys, pods, [names[row] for row in rows])
+            shape = self._latest
+            if shape and isinstance(decision, Placement) and not decision.writes and self.gangs is None:
+                self.cluster.refresh()
+                if self._epoch == self.cluster.epoch:
+                    search = Search(self._start % self.cluster.nodes.size, _wanted(shape))
+                    if streak := self._streaks.after(decision.pod, shape, self.queue, search, rng):
+                        self._start = search.start
+                        yield streak
 
     def decide(self, pod: Pod, rng: random.Random) -> Placement | Unschedulable:
         """One scheduling cycle, for a pod that one of the profiles takes."""

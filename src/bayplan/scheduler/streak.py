@@ -8,6 +8,7 @@ from __future__ import annotations
 import random
 from collections.abc import Iterator
 from itertools import islice
+from typing import cast
 
 from msgspec import Struct
 
@@ -21,9 +22,11 @@ from bayplan.scheduler.plugins.node_affinity import NodeAffinity
 from bayplan.scheduler.plugins.node_ports import NodePorts
 from bayplan.scheduler.plugins.pod_topology_spread import PodTopologySpread
 from bayplan.scheduler.plugins.taint_toleration import TaintToleration
+from bayplan.scheduler.queue import Queue
 from bayplan.scheduler.search import Search, best, sample_feasible
 from bayplan.scheduler.shape import Shape
 
+_LEAST_REACH, _MOST_REACH = 16, 1024
 # Once prepared, these know of other pods only through room and tallies, which a streak keeps current.
 _READ_COLUMNS = (
     RoomPlugin,
@@ -41,11 +44,36 @@ class Streak(Struct, frozen=True, gc=False):
 
     keys: list[str]
     pods: list[Pod]
+    rows: list[int]
     nodes: list[str]
 
 
+class Streaks:
+    def __init__(self) -> None:
+        self.latest: Streak | None = None
+        # How many pods to look ahead to. It doubles for as long as they all get placed.
+        self._reach = _LEAST_REACH
+
+    def after(
+        self, leader: Pod, shape: Shape, queue: Queue, search: Search, rng: random.Random
+    ) -> Streak | None:
+        """The leader has just been bound without any other write, and its shape still holds."""
+        find = shape.cluster.store.getter(Pod)
+        second = find(next(queue.newcomers(), ""))
+        if second is None or second.metadata.labels != leader.metadata.labels or not can_lead(leader, shape):
+            return None
+        waiting = cast("Iterator[Pod]", map(find, queue.newcomers()))
+        pods = _followers(leader, shape, search.wanted, islice(waiting, self._reach))
+        rows = place(pods, shape, search, rng) if pods else []
+        self._reach = min(2 * self._reach, _MOST_REACH) if len(rows) == len(pods) else _LEAST_REACH
+        if not rows:
+            return None
+        keys, names = list(islice(queue.newcomers(), len(rows))), shape.cluster.nodes.names
+        self.latest = Streak(keys, pods[: len(rows)], rows, [names[row] for row in rows])
+        return self.latest
+
+
 def can_lead(pod: Pod, shape: Shape) -> bool:
-    """For a pod that has just been placed without any other write."""
     spec = pod.spec
     if shape.profile.each_pod_alone or shape.cluster.promised or not shape.scored:
         return False
@@ -56,11 +84,11 @@ def can_lead(pod: Pod, shape: Shape) -> bool:
     ) and all(isinstance(plugin, _READ_COLUMNS) for plugin, _, _ in shape.scorers)
 
 
-def followers(leader: Pod, shape: Shape, wanted: int, waiting: Iterator[Pod], most: int) -> list[Pod]:
+def _followers(leader: Pod, shape: Shape, wanted: int, waiting: Iterator[Pod]) -> list[Pod]:
     meta, spec, status = leader.metadata, leader.spec, leader.status
     group, resources = (meta.namespace, meta.labels, meta.owner_references), demand_of(leader).amounts.keys()
     found, resizable = [], None
-    for pod in islice(waiting, most):
+    for pod in waiting:
         meta = pod.metadata
         if (meta.namespace, meta.labels, meta.owner_references) != group or pod.status != status:
             break
