@@ -266,3 +266,17 @@ def test_the_readers_role_lists_exactly_what_the_model_needs():
     listing = [rule for rule in role["rules"] if rule["verbs"] == ["list"]]
     granted = {(rule["apiGroups"][0], name) for rule in listing for name in rule["resources"]}
     assert granted == {(need.resource.group, need.resource.plural) for need in needs.RESOURCES.values()}
+
+
+def test_a_snapshot_does_not_replace_its_input(tmp_path):
+    dump = write(tmp_path / "dump.json", node("n0"))
+    before = dump.read_bytes()
+    result = CliRunner().invoke(command, ["snapshot", "-c", str(dump), str(dump)])
+    assert (result.exit_code, dump.read_bytes()) == (2, before)
+
+
+def test_unread_nodes_are_the_first_doubt():
+    (header, *_) = items(unread={"Deployment": "they are forbidden", "Node": "they are forbidden"})
+    answer = ask("plan", [header], [deployment("web")])
+    assert answer.verdict == "unknown"
+    assert "Node/* is not modelled" in answer.findings[0].message

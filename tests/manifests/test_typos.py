@@ -3,7 +3,7 @@ import json
 import pytest
 import yaml
 
-from bayplan.errors import Source
+from bayplan.errors import InputError, Source
 from bayplan.manifests import read
 from tests.builders import budget, deployment, node, obj, pod, workload
 
@@ -94,3 +94,26 @@ def test_warnings_are_limited(save):
 def test_misspelt_fields_of_groups_and_devices(document, meant):
     (notice,) = read([document | {"metadata": {"name": "it"}}]).notices
     assert f"{meant}?" in notice.message.replace("`", "")
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"env": [{"name": False, "value": "a"}]}, "env[0].name must be a string"),
+        ({"args": ["--port", 8080]}, "args[1] must be a string"),
+        ({"command": [True]}, "command[0] must be a string"),
+        ({"command": "run"}, "command must be a list"),
+    ],
+)
+def test_what_yaml_made_of_unquoted_text_is_refused(fields, words):
+    with pytest.raises(InputError) as refused:
+        read([container(**fields)])
+    assert words in str(refused.value)
+
+
+@pytest.mark.parametrize("dump", [yaml.dump, json.dumps])
+@pytest.mark.parametrize("padding", [0, 5000])
+def test_text_in_place_of_a_path_is_not_repeated(dump, padding):
+    with pytest.raises(InputError, match="in place of its path") as refused:
+        read([dump(container(args=["hunter2", "x" * padding]))])
+    assert "hunter2" not in str(refused.value)

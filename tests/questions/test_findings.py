@@ -86,7 +86,7 @@ CASES = [
         nodes(2, labels={"disk": "ssd"}),
         pod("p", nodeSelector={"disk": "sdd"}),
     ),
-    case("no nodes", "unschedulable", "the cluster has none", "plan", [pod("p")]),
+    case("no nodes", "unschedulable", "the input has none", "plan", [pod("p")]),
     case(
         "a daemon hears only of its own node",
         "unschedulable",

@@ -140,10 +140,14 @@ def broken(fault, **methods):
             broken(lambda: False, filter=None),
             "filter plugin: TypeError: `filter` must return a reason or None",
         ),
-        (broken(lambda: 1 / 0, score=0), "score plugin: ZeroDivisionError"),
+        (
+            broken(lambda: 1 / 0, score=0),
+            "score plugin: ZeroDivisionError: division by zero (test_plugins.py:",
+        ),
+        (broken(lambda: sys.exit(0), filter=None), "filter plugin: SystemExit: 0"),
         (broken(lambda: 101, score=0), "score plugin: ValueError: it gives the score 101"),
         (broken(lambda: float("nan"), score=0), "score plugin: ValueError: it gives the score nan"),
-        (broken(lambda: None, score=0), "score plugin: TypeError"),
+        (broken(lambda: None, score=0), "score plugin: TypeError: it gives a score that is not a number"),
         (broken(lambda: 1 / 0, pre_filter=None), "preFilter plugin: ZeroDivisionError"),
         (broken(lambda: "no", pre_filter=None), "preFilter plugin: AttributeError"),
         (broken(Filter, pre_filter=None), "filter plugin: NotImplementedError"),
@@ -179,9 +183,10 @@ def test_a_tracker_follows_pods_and_its_fault_is_its_plugins():
     cluster = loaded(Fresh, *nodes(4), *map(pod, "abcd"))
     outcome = bayplan.plan(cluster, fixes=False)
     failures = [(each.object, each.message) for each in outcome.timeline if each.reason == "FailedScheduling"]
-    assert failures == [
-        ("Pod/default/c", 'running "Fresh" preScore plugin: ZeroDivisionError: division by zero')
-    ]
+    ((failed, message),) = failures
+    assert failed == "Pod/default/c"
+    assert message.startswith('running "Fresh" preScore plugin: ZeroDivisionError: division by zero')
+    assert [str(each) for each in outcome.warnings] == [message]
     assert len({each.node for each in outcome.pods}) == 4
 
 
@@ -192,12 +197,25 @@ def test_a_tracker_follows_pods_and_its_fault_is_its_plugins():
         ("no_such_module:Class", "cannot load the plugin no_such_module:Class: ModuleNotFoundError"),
         ("json:loads", "is not a plugin"),
         ("bayplan.plugins:Plugin", "has no name"),
-        (type("Mine", (Plugin,), {"name": "NodePorts"}), "two plugins are named NodePorts"),
+        (type("Mine", (Plugin,), {"name": "Mine", "filters": PerNode.filter}), "Mine does nothing"),
+        (type("Mine", (PerNode,), {"name": "NodePorts"}), "two plugins are named NodePorts"),
     ],
 )
 def test_what_is_no_plugin_is_bad_input(given, words):
     with pytest.raises(bayplan.InputError, match=words):
         bayplan.load(nodes(1), plugins=[given])
+
+
+@pytest.mark.parametrize("column", [lambda it: it.free.of("cpu"), lambda it: it.nodes.allocatable("cpu")])
+def test_a_plugin_cannot_write_to_a_column(column):
+    class Writer(Plugin):
+        name = "Writer"
+
+        def pre_filter(self, pod, cluster):
+            column(cluster)[:] = 0
+
+    (only,) = bayplan.plan(loaded(Writer, node("n0"), pod("a")), fixes=False).pods
+    assert "read-only" in only.message
 
 
 def test_a_plugin_that_nothing_enables_gets_a_warning():
@@ -212,6 +230,7 @@ class Last(Plugin):
     name = "Last"
 
     def score(self, pod, node):
+        print("scoring", node.name)
         return 100 * (node.name == "n7")
 """
 

@@ -30,7 +30,12 @@ def _name(_context: click.Context, _option: click.Parameter, name: str) -> str:
 @click.option("--leader-elect/--no-leader-elect", default=True, help="Whether to hold a Lease. Default: yes.")
 @click.option("--bind-address", default="127.0.0.1", show_default=True, help="For health and metrics.")
 @click.option("--port", type=click.IntRange(0, 65535), default=10251, metavar="N", help="Default: 10251.")
-@click.option("--seed", type=click.IntRange(min=0), metavar="N", help="Fixes the choice between tied nodes.")
+@click.option(
+    "--seed",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Fixes the choice between tied nodes, which is otherwise random.",
+)
 def serve(
     scheduler_name: str,
     kubeconfig: str | None,
@@ -64,6 +69,10 @@ def serve(
         profiles = load_config(origin, plugins)
         found = connection.connect(kubeconfig, context)
         from bayplan.live.serving import server, settings
+
+        if profiles.unused:
+            mend = "Enable it under `plugins` in the configuration, or leave out its --plugin."
+            raise InputError(f"the plugin {profiles.unused[0]} is not enabled by --config", mend=mend)
 
         chosen = settings.settings_for(
             scheduler_name, profiles, origin, elect=leader_elect, shadow=shadow, seed=seed

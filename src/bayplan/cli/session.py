@@ -6,6 +6,7 @@ import gc
 import os
 import sys
 from collections.abc import Iterable
+from contextlib import redirect_stdout
 from typing import Any
 
 import click
@@ -51,7 +52,8 @@ def ask(
             from bayplan.report.fixes import refuse_to_overwrite, save_fix
 
             refuse_to_overwrite(write_fix, (*files, *loading["kubelet_config"], *filter(None, [kubeconfig])))
-        with shown_progress():
+        # What a plugin prints must not end up in the answer.
+        with shown_progress(), redirect_stdout(sys.stderr):
             found, namespace = cluster_sources(sources, namespace, kubeconfig, context)
             cluster = bayplan.load(*found, namespace=namespace, **loading)
             gc.freeze()

@@ -11,7 +11,12 @@ from bayplan.cli import connection, options
 
 @click.command()
 @click.argument("file", required=False, type=click.Path(dir_okay=False, allow_dash=True))
-@click.option("-o", "--output", type=click.Path(dir_okay=False, allow_dash=True), help="The same as FILE.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    help="The same as FILE; `json` is standard output.",
+)
 @click.option(
     "-c", "--cluster", "sources", multiple=True, type=options.PATH, help="Clean this dump instead. Repeats."
 )
@@ -42,12 +47,12 @@ def snapshot(
 
     from bayplan.cli.progress import shown_progress
     from bayplan.cli.session import write_out
-    from bayplan.errors import InputError
+    from bayplan.errors import InputError, Source
     from bayplan.manifests.cleaning import snapshot_chunks
     from bayplan.questions.activity import announce
     from bayplan.questions.cluster import read
     from bayplan.report.escaping import printable
-    from bayplan.report.files import write_atomically
+    from bayplan.report.files import is_among, write_atomically
 
     # Other commands take a format after -o.
     if output in ("text", "yaml", "markdown", "html"):
@@ -57,6 +62,8 @@ def snapshot(
         raise click.UsageError("Name the file once: as FILE or with -o.")
     name = file or output or "-"
     try:
+        if name != "-" and is_among(name, sources):
+            raise InputError("a snapshot never replaces its own input", Source(name), "Name another file.")
         with shown_progress():
             found, _ = connection.cluster_sources(sources, None, kubeconfig, context)
             objects, _ = read(list(found), "the dump")

@@ -47,6 +47,10 @@ def _children(folder: Path) -> list[Path]:
 
 
 def unreadable(name: str, error: OSError) -> InputError:
+    if "\n" in name or (name.lstrip().startswith(("{", "[")) and '"' in name):
+        # It may hold secrets, so it is not repeated.
+        mend = "Give the file's path, - for standard input, or in Python the object as a dict."
+        return InputError("a file's text is given in place of its path", mend=mend)
     if not isinstance(error, FileNotFoundError):
         return InputError(
             f"it cannot be read: {error.strerror}", Source(name), "Check the path and its permissions."

@@ -84,6 +84,8 @@ def identify(head: Head, listing: Listing | None, origin: Written) -> tuple[str,
     if group in _TOOL_GROUPS or not (head.named or (built_in and (head.spec or head.metadata is not None))):
         if kind == "KubeSchedulerConfiguration":
             raise NotAnObject("this configures the scheduler", origin.source(), "Give it to --config.")
+        if kind == "KubeletConfiguration":
+            raise NotAnObject("this configures a kubelet", origin.source(), "Give it to --kubelet-config.")
         raise _stranger(origin, "it configures a tool" if head.named else "it has no `metadata.name`")
     return api_version, kind
 

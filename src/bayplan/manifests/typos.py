@@ -28,6 +28,8 @@ from bayplan.objects.nodes import Node
 _RESOURCES = ("cpu", "memory", "pods", "storage", "ephemeral-storage")
 # Names so common that finding one elsewhere in the object says nothing.
 _EVERYWHERE = ("name", "type", "kind", "apiVersion", "key", "value", "reason", "message", "uid", "readOnly")
+# Fields that are not read, in which YAML often makes a number or a boolean of what must be text.
+_ENV_TEXTS, _TEXT_LISTS = ("name", "value"), ("command", "args")
 # Slips that are not a matter of spelling, in lower case.
 _MIX_UPS = {
     "strategy": "updatestrategy",
@@ -84,8 +86,10 @@ def _strict(level: _Level, name: str = "") -> Any:
         if isinstance(inner, _Level):
             struct = _strict(inner, "env" if key == "env" else "")
             hint = struct | list[struct] | None  # type: ignore[valid-type]
-        elif (name, key) == ("env", "value"):
+        elif name == "env" and key in _ENV_TEXTS:
             hint = str | None
+        elif key in _TEXT_LISTS and "image" in level.read:
+            hint = list[str | None] | None
         fields.append((f"field{index}", hint, msgspec.field(default=None, name=key)))
     return msgspec.defstruct("Strict", fields, forbid_unknown_fields=True, gc=False)
 
@@ -145,6 +149,11 @@ def remarks(view: type[Object], document: Document, origin: Origin) -> Iterator[
             for key, item in value.items():
                 yield from member(key, item, inner, (*path, key))
 
+    def require_text(item: object, path: Path) -> None:
+        if not isinstance(item, str | None):
+            mend = QUOTE_MEND if isinstance(item, bool) else "Put it in quotes."
+            raise field_error(document, origin, path, "must be a string", mend)
+
     def member(key: str, item: object, inner: _Level | type | None, path: Path) -> Iterator[Notice]:
         if inner is ResourceList and (doubt := _doubt(key, str(item))):
             yield notice(path, doubt)
@@ -152,9 +161,13 @@ def remarks(view: type[Object], document: Document, origin: Origin) -> Iterator[
             yield from walk(item, str, path)
         elif not isinstance(inner, _Level):
             return
-        elif key == "value" and path[-3:-2] == ("env",) and not isinstance(item, str | None):
-            mend = QUOTE_MEND if isinstance(item, bool) else "Put it in quotes."
-            raise field_error(document, origin, path, "must be a string", mend)
+        elif key in _ENV_TEXTS and path[-3:-2] == ("env",):
+            require_text(item, path)
+        elif key in _TEXT_LISTS and "image" in inner.read and item is not None:
+            if not isinstance(item, list):
+                raise field_error(document, origin, path, "must be a list", "Write it as [first, second].")
+            for index, each in enumerate(item):
+                require_text(each, (*path, index))
         elif key in inner.read or key in inner.unread:
             yield from walk(item, inner.read.get(key) or inner.unread.get(key), path)
         elif root and item is not None:

@@ -207,4 +207,5 @@ def _patch(text: str) -> Patch:
         return Patch(reference, parse_value(content, f"--patch {reference}"))
     except InputError as error:
         # The reader's mend is for files. Here it is usually the shell that took the quotes.
-        raise InputError(error.problem, error.source, mend) from None
+        problem = error.problem.replace("not valid YAML", "neither valid JSON nor YAML")
+        raise InputError(problem, error.source, mend) from None

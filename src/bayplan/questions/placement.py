@@ -98,7 +98,7 @@ class Placements:
         related |= {each.object: 0 for each in firsts if isinstance(each, OfThePod)}
         code, clause = Code.UNSCHEDULABLE, finds_none
         if not groups:
-            clause += ", because the cluster has none"
+            clause += ", because the input has none"
         elif pinning is not None:
             code, clause = Code.PINNED_BY_DISK, self._pinned(pod, pinning)
         elif crowded := _too_few_domains(standing, pod, groups[0], who, len(waiting)):

@@ -48,7 +48,10 @@ def unread_kinds(store: Store) -> dict[str, Doubt]:
 
 
 def _among(unread: dict[str, Doubt], kinds: set[str]) -> tuple[Doubt, ...]:
-    return tuple(doubt for kind, doubt in unread.items() if kind in kinds)
+    """Nodes and pods come first, since everything hangs on them."""
+    return tuple(
+        unread[kind] for kind in sorted(unread, key=lambda kind: kind not in _ALWAYS) if kind in kinds
+    )
 
 
 def doubts_about(unread: dict[str, Doubt], problem: Problem) -> tuple[Doubt, ...]:

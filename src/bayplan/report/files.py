@@ -5,9 +5,23 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from bayplan.errors import InputError, Source
+
+
+def is_among(name: str, inputs: Iterable[str]) -> bool:
+    """Whether it is one of these files, a file in one of these folders, or a link to such a file."""
+    if not os.path.isfile(name):
+        return False
+    places = Path(name).resolve(), Path(name).parent.resolve()
+    return any(
+        any(place.is_relative_to(Path(source).resolve()) for place in places)
+        if os.path.isdir(source)
+        else os.path.isfile(source) and os.path.samefile(source, name)
+        for source in inputs
+    )
 
 
 def write_atomically(name: str, content: bytes) -> None:

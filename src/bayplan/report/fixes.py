@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bayplan.errors import InputError, Notice, Source
 from bayplan.questions.words import count
-from bayplan.report.files import write_atomically
+from bayplan.report.files import is_among, write_atomically
 
 if TYPE_CHECKING:
     from bayplan.questions.results import Answer, Finding, Fix
@@ -58,18 +56,10 @@ def _how(page: Page, fix: Fix, indent: int) -> None:
 
 
 def refuse_to_overwrite(name: str, inputs: Iterable[str]) -> None:
-    """Also a file in a folder that is read, and a link to one."""
     if name == "-":
         raise InputError("--write-fix needs a file, as standard output has the answer", mend="Name one.")
-    if not os.path.isfile(name):
-        return
-    for source in inputs:
-        is_read = os.path.isdir(source) and any(
-            path.is_relative_to(Path(source).resolve())
-            for path in (Path(name).resolve(), Path(name).parent.resolve())
-        )
-        if is_read or (os.path.isfile(source) and os.path.samefile(source, name)):
-            raise InputError("--write-fix never changes the input", Source(name), "Name another file.")
+    if is_among(name, inputs):
+        raise InputError("--write-fix never changes the input", Source(name), "Name another file.")
 
 
 def save_fix(answer: Answer, name: str) -> list[Notice]:

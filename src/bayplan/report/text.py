@@ -211,12 +211,15 @@ def _footnotes(page: Page, answer: Answer) -> None:
     others = [each for each in answer.not_modelled if not each.bears]
     if others or answer.assumptions:
         page.gap()
-    if others and page.verbose:
+    if page.verbose or len(others) == 1:
         for each in others:
             page.line((f"Not modelled: {each.object}, {each.reason}.", "dim"))
     elif others:
-        kinds = Counter(each.object.partition("/")[0] for each in others)
-        names = listing([f"{number:,} {kind}" for kind, number in kinds.most_common()], 4)
-        page.line((f"Not modelled: {others[0].object if len(others) == 1 else names}.", "dim"))
+        # A kind that could not be read stands as one entry, Kind/*.
+        kinds = Counter(
+            each.object if "*" in each.object else each.object.partition("/")[0] for each in others
+        )
+        names = [kind if "*" in kind else f"{number:,} {kind}" for kind, number in kinds.most_common()]
+        page.line((f"Not modelled: {listing(names, 4)}; -v says why.", "dim"))
     if answer.assumptions:
         page.line((f"Assumed: {' '.join(answer.assumptions)}", "dim"))

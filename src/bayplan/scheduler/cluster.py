@@ -48,6 +48,8 @@ class Tracker:
 
 T = TypeVar("T", bound=Tracker)
 _MAX_TOUCHED = 100_000
+# What a user's plugin may raise. Its exit code must not pass for a verdict.
+FAULTS = (Exception, SystemExit)
 
 
 class Cluster:
@@ -79,7 +81,7 @@ class Cluster:
         self._tallies = Tallies(store, self.nodes)
         self._trackers: dict[object, Tracker] = {}
         # What a tracker raised as it followed a change, for the plugin that next asks for it.
-        self._faults: dict[object, Exception] = {}
+        self._faults: dict[object, BaseException] = {}
         self._built = False
         self._retainted: dict[str, Node] = {}
         self._rows_stale = True
@@ -137,7 +139,7 @@ class Cluster:
         for key, tracker in list(self._trackers.items()):
             try:
                 tell(tracker)
-            except Exception as error:
+            except FAULTS as error:
                 del self._trackers[key]
                 self._faults[key] = error
                 self.epoch += 1

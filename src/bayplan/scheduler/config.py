@@ -140,7 +140,9 @@ class _Reader:
         for field, wanted in ("kind", _KIND), ("apiVersion", _API_VERSION):
             if document.get(field) != wanted:
                 problem = f"a scheduler configuration needs `{field}: {wanted}`, not {document.get(field)!r}"
-                raise self._error(problem, (field,), "Give the file that kube-scheduler's --config takes.")
+                mend = "Give the file that kube-scheduler's --config takes."
+                kubelet = document.get("kind") == "KubeletConfiguration"
+                raise self._error(problem, (field,), "Give it to --kubelet-config." if kubelet else mend)
         written = self._read(document, _Configuration, ())
         profiles: dict[str, Profile] = {}
         for place, each in enumerate(written.profiles or (_Profile(),)):

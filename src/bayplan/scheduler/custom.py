@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import importlib
+import os
 import random
+import traceback
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -13,7 +15,7 @@ import numpy as np
 from bayplan.errors import InputError
 from bayplan.objects.meta import Object
 from bayplan.objects.pods import Pod
-from bayplan.scheduler.cluster import Cluster
+from bayplan.scheduler.cluster import FAULTS, Cluster
 from bayplan.scheduler.diagnosis import Diagnosis
 from bayplan.scheduler.framework import (
     MAX_SCORE,
@@ -34,6 +36,7 @@ from bayplan.scheduler.rejections import Rejection
 T = TypeVar("T")
 
 ENTRY_POINTS = "bayplan.plugins"
+_METHODS = ("filter", "score", "pre_filter", "pre_score", "pre_enqueue", "post_filter")
 
 
 def import_plugin(source: str | type[Plugin]) -> type[Plugin]:
@@ -45,13 +48,18 @@ def import_plugin(source: str | type[Plugin]) -> type[Plugin]:
             raise InputError(f"{source!r} names no plugin", mend="Write module:Class.")
         try:
             found = getattr(importlib.import_module(module), name)
-        except Exception as error:
-            mend = "Name a class, in a module that is installed or lies in the current folder, without .py."
+        except FAULTS as error:
+            mend = (
+                "Name a class in a module, without .py, that is installed or, for --plugin, in this folder."
+            )
             raise InputError(f"cannot load the plugin {source}: {_described(error)}", mend=mend) from None
     if not (isinstance(found, type) and issubclass(found, Plugin)):
         raise InputError(f"{source!r} is not a plugin", mend="Derive it from bayplan.plugins.Plugin.")
     if not isinstance(getattr(found, "name", None), str):
         raise InputError(f"the plugin {found.__name__} has no name", mend="Give the class a `name`.")
+    if all(getattr(found, each) is getattr(Plugin, each) for each in _METHODS):
+        mend = "Give the class a method filter, score, pre_filter or pre_score."
+        raise InputError(f"the plugin {found.name} does nothing", mend=mend)
     return found
 
 
@@ -64,8 +72,15 @@ def installed_plugin(name: str) -> type[Plugin] | None:
     return None
 
 
-def _described(error: Exception) -> str:
+def _described(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
+
+
+def _place(error: BaseException, kind: type[Plugin]) -> str:
+    """The last line of the plugin's own module that the error passed through."""
+    frames = traceback.walk_tb(error.__traceback__)
+    own = [(frame, line) for frame, line in frames if frame.f_globals.get("__name__") == kind.__module__]
+    return f" ({os.path.basename(own[-1][0].f_code.co_filename)}:{own[-1][1]})" if own else ""
 
 
 class Guarded(Plugin):
@@ -74,8 +89,8 @@ class Guarded(Plugin):
     def __init__(self, name: str, kind: type[Plugin], args: Any) -> None:
         try:
             self._plugin = kind(args)
-        except Exception as error:
-            mend = "Check its arguments under `pluginConfig`."
+        except FAULTS as error:
+            mend = "It is made as Class(args), with the arguments under `pluginConfig`."
             raise InputError(f"the plugin {name} cannot start: {_described(error)}", mend=mend) from None
         declared = ("wakes_on", "scores_locally", "serves_equal_pods")
         vars(self).update({each: getattr(kind, each) for each in declared}, name=name, args=args)
@@ -87,8 +102,9 @@ class Guarded(Plugin):
     def call(self, point: str, function: Callable[..., T], *args: object) -> T:
         try:
             return function(*args)
-        except Exception as error:
-            message = f'running "{self.name}" {point} plugin: {_described(error)}'
+        except FAULTS as error:
+            fault = _described(error) + _place(error, type(self._plugin))
+            message = f'running "{self.name}" {point} plugin: {fault}'
             raise PluginError(self.name, message) from error
 
     def pre_enqueue(self, pod: Pod) -> tuple[str, ...]:
@@ -114,6 +130,8 @@ class Guarded(Plugin):
 
         def checked(rows: Rows) -> Column:
             given = np.asarray(scorer(rows) if callable(scorer) else scorer)
+            if given.dtype.kind not in "biuf":
+                raise TypeError("it gives a score that is not a number")
             if len(wrong := given[~((given >= 0) & (given <= MAX_SCORE))]):
                 raise ValueError(f"it gives the score {wrong[0]}, which is not from 0 to {MAX_SCORE}")
             return np.broadcast_to(given.astype(np.int64), len(cluster.nodes.everywhere[rows]))

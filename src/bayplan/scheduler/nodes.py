@@ -191,7 +191,9 @@ def _allocatable(table: NodeTable, resource: str) -> Column:
     # The nodes of a pool share one map.
     amounts = [node.allocatable.get(resource, 0) for node in table.nodes]
     units = {amount: to_units(resource, amount) for amount in set(amounts)}
-    return table.column(map(units.__getitem__, amounts))
+    column = table.column(map(units.__getitem__, amounts))
+    column.flags.writeable = False
+    return column
 
 
 def _domains(table: NodeTable, key: str) -> Domains:

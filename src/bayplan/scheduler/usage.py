@@ -45,10 +45,13 @@ class Demands(Struct, frozen=True, gc=False):
 class Gauge:
     """One resource on every node."""
 
-    __slots__ = ("_cells", "column", "floor")
+    __slots__ = ("_cells", "column", "floor", "shown")
 
     def __init__(self, column: Column) -> None:
         self.column = column
+        # For plugins, which must not write to it.
+        self.shown = column.view()
+        self.shown.flags.writeable = False
         # No row is below this, which often settles a comparison for all rows at once.
         self.floor = int(column.min()) if len(column) else 0
         # Changing one number through NumPy takes four times as long.
@@ -109,7 +112,7 @@ class Usage:
         return gauge
 
     def of(self, resource: str) -> Column:
-        return self.gauge(resource).column
+        return self.gauge(resource).shown
 
     def change(self, demand: Demand, row: int, sign: int) -> None:
         sign *= self._direction

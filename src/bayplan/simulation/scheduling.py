@@ -7,6 +7,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from bayplan.apiserver import ApiServer
+from bayplan.errors import Notice
 from bayplan.objects.meta import Condition, find_condition, with_condition
 from bayplan.objects.pods import Pod
 from bayplan.reconciler import Reconciler
@@ -70,6 +71,9 @@ class Scheduling(Reconciler):
                 replace(pod, status=replace(status, conditions=conditions, nominated_node_name=nominated))
             )
             self.api.record(self.name, "FailedScheduling", pod, decision.message)
+            # A later attempt may succeed, and the error would then go unseen.
+            if decision.reason == "SchedulerError":
+                self.api.notices.append(Notice(decision.message))
 
     def _preempt(self, pod: Pod, nomination: Nomination) -> None:
         message = f"{pod.spec.scheduler_name}: preempting to accommodate a higher priority pod"
