@@ -171,3 +171,16 @@ def test_a_dump_stays_as_it_is(shown):
     ]
     answer = ask("plan", cluster)
     assert (answer.verdict, answer.pods, counts(answer)) == ("ok", (), [(REF, 1, 1, 0)])
+
+
+def test_a_new_command_updates_no_pod():
+    before, after = (job_set(part("leader"), part("workers", 1, 2)) for _ in range(2))
+    assert ask("plan", [*nodes(1), before], with_meta(after, labels={"a": "b"})).verdict == "ok"
+    after["spec"]["replicatedJobs"][1]["template"]["spec"]["template"]["spec"]["containers"][0]["args"] = [
+        "-v"
+    ]
+    answer = ask("plan", [*nodes(1), before], after)
+    assert (answer.verdict, [(each.ready, each.updated) for each in answer.workloads]) == (
+        "unknown",
+        [(3, 1)],
+    )

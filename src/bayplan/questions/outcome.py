@@ -23,7 +23,7 @@ from bayplan.questions.rows import moved_pods, workload_state
 from bayplan.questions.run import Run
 from bayplan.questions.shutdown import pod_stops, shutdown_assumptions
 from bayplan.questions.subjects import Standing
-from bayplan.questions.training import training_assumptions
+from bayplan.questions.training import kept_pods, training_assumptions
 from bayplan.questions.words import duration, listing
 from bayplan.simulation.drain import NODE_SECONDS
 
@@ -126,9 +126,11 @@ def assumptions(assessment: Assessment) -> Iterator[str]:
         yield f"The input lacks {listing(inferred)}; replicas and template are inferred from the pods."
     if unseen := [each.subject.ref for each in assessment.baseline.unseen]:
         yield f"The input lacks pods of {listing(unseen)}; they count as ready, and hold no room."
-    for subject, state in standings:
-        if state.held:
-            yield f"{subject.ref} is held back on purpose ({state.held})."
+    for each in standings:
+        if each.keeps_old_pods:
+            yield kept_pods(run, each)
+        elif each.progress.held:
+            yield f"{each.subject.ref} is held back on purpose ({each.progress.held})."
     yield from gang_assumptions(run)
     if run.outage is not None:
         yield f"The control plane stays up, and notices a dead node after {duration(GRACE_SECONDS)}."

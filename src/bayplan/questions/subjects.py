@@ -38,6 +38,11 @@ class Standing(NamedTuple):
         return not self.progress.rolled_out and not self.progress.short
 
     @property
+    def keeps_old_pods(self) -> bool:
+        """A training job has no rollout, so a new template reaches only the pods that it makes later."""
+        return isinstance(self.subject, TrainingJob) and bool(self.progress.old and self.progress.desired)
+
+    @property
     def troubled(self) -> bool:
         state = self.progress
         return state.short or not state.rolled_out or state.failure is not None or state.refusal is not None
@@ -71,11 +76,21 @@ def current(store: Store, subject: Object) -> Subject | None:
     return found if isinstance(found, Subject) and subject_of(store, found) is found else None
 
 
+def outdated(world: World, job: TrainingJob) -> set[str]:
+    """The names of its pods and Jobs that an earlier template made."""
+    from bayplan.controllers.training.job_set import JobSetController
+    from bayplan.controllers.training.kubeflow import KubeflowOperator
+
+    if isinstance(job, JobSet):
+        return world.actor(JobSetController).outdated(job)
+    return world.actor(KubeflowOperator).outdated(job)
+
+
 def standing_of(world: World, subject: Subject) -> Standing:
     if isinstance(subject, TrainingJob):
         from bayplan.controllers.training.progress import training_progress
 
-        return Standing(subject, training_progress(world.api, subject))
+        return Standing(subject, training_progress(world.api, subject, outdated(world, subject)))
     if not isinstance(subject, Pod):
         return Standing(subject, progress(world.api, subject))
     node = subject.spec.node_name

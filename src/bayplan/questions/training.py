@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from bayplan.controllers.workloads.owners import children, controlled_pods
 from bayplan.kubelet import JOB_SECONDS
 from bayplan.objects.gangs import PodGroup
-from bayplan.objects.meta import Object
+from bayplan.objects.meta import Object, api_group
 from bayplan.objects.pods import Pod
 from bayplan.objects.training import REPLICATED_JOB, JobSet, KubeflowJob, MPIJob, TrainingJob
-from bayplan.questions.words import agree, duration, listing
+from bayplan.objects.workloads import Job
+from bayplan.questions.run import Run
+from bayplan.questions.subjects import Standing, current, outdated, standing_of
+from bayplan.questions.words import agree, count, duration, listing
 from bayplan.store import Store
 
 
@@ -30,6 +34,29 @@ def held_back(job: Object, pods: list[Pod]) -> Iterator[str]:
             yield "The launcher is not made until every worker is ready."
 
 
+def kept_pods(run: Run, standing: Standing) -> str:
+    """Whether the new template fits would show only later, so that is played on the side."""
+    job, state = standing
+    assert isinstance(job, TrainingJob)
+    text = (
+        f"The operator replaces no pod of {job.ref}, so {count(state.old, 'pod')}"
+        f" {agree(state.old, 'keeps', 'keep')} the old template, and the change reaches only pods made later."
+    )
+    if state.unseen or state.short or state.not_modelled or run.question.action is not None:
+        return text
+    trial = Run(run.world, run.question)
+    world, names = trial.world, outdated(run.world, job)
+    for each in (*controlled_pods(world.store, job), *children(world.store, job, Job)):
+        if each.metadata.name in names:
+            world.api.delete(each)
+    trial.settle()
+    if (after := current(world.store, job)) is None or not trial.at_rest:
+        return text
+    ready = standing_of(world, after).progress.ready
+    some = f"{'only ' if ready < state.desired else ''}{ready:,} of {count(state.desired, 'pod')}"
+    return f"{text} When they were made anew on the side, {some} turned ready."
+
+
 def training_assumptions(store: Store, subjects: Iterable[Object]) -> Iterator[str]:
     jobs = [each for each in subjects if isinstance(each, TrainingJob)]
     if jobs:
@@ -44,4 +71,11 @@ def training_assumptions(store: Store, subjects: Iterable[Object]) -> Iterator[s
         and job.spec.run_policy.scheduling_policy is not None
         and store.get(PodGroup, job.key) is None
     ]:
-        yield f"The input has no PodGroup, so the schedulingPolicy of {listing(ungrouped)} makes no gang."
+        yield f"{_why_no_group(store)}, so the schedulingPolicy of {listing(ungrouped)} makes no gang."
+
+
+def _why_no_group(store: Store) -> str:
+    if store.all(PodGroup):
+        return "No PodGroup has the job's name"
+    others = {api_group(each.api_version) for each in store.all_but_pods() if each.kind == "PodGroup"}
+    return f"A PodGroup of {listing(sorted(others))} is not played" if others else "The input has no PodGroup"

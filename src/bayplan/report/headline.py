@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bayplan.objects.pods import Pod
+from bayplan.objects.training import TrainingJob
 from bayplan.questions.question import Drain
 from bayplan.questions.replay.results import Replay
 from bayplan.questions.results import Answer, Explanation, Outcome
 from bayplan.questions.sizing.answer import Sizing
+from bayplan.questions.subjects import standing_of
 from bayplan.questions.words import agree, count, duration, listing
 
 
@@ -76,9 +78,20 @@ def _plan(outcome: Outcome) -> str:
         if each in actions
     ]
     if changed:
-        return f"The change goes through{_took(outcome)}{f': {listing(counts)}' if counts else ''}."
+        done = f": {listing(counts)}" if counts else ""
+        return f"The change goes through{_took(outcome)}{done}.{_later(outcome)}"
     ready = sum(pod.ready and pod.active for pod in outcome._run.world.store.all(Pod))
     return f"At rest, {count(ready, 'pod')} {agree(ready, 'is', 'are')} ready."
+
+
+def _later(outcome: Outcome) -> str:
+    world = outcome._run.world
+    jobs = (each.after for each in outcome._run.applied if isinstance(each.after, TrainingJob))
+    stored = (world.store.find(job.group_kind, job.key) for job in jobs)
+    refs = {
+        job.ref for job in stored if isinstance(job, TrainingJob) and standing_of(world, job).keeps_old_pods
+    }
+    return f" In {listing(sorted(refs))} it reaches only pods made later." if refs else ""
 
 
 def _drain(outcome: Outcome) -> str:
@@ -121,7 +134,7 @@ def _explanation(answer: Explanation) -> str:
         return "Nothing is stuck."
     hint = (
         ""
-        if answer.pods or answer.target.startswith("Pod/")
+        if answer.pods or answer.target.startswith(("Pod/", "Gateway/"))
         else " Name one of its pods to see why it has its node."
     )
     return f"{answer.target} is not stuck.{hint}"

@@ -7,12 +7,15 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from bayplan.apiserver import ApiServer
+from bayplan.apiserver.documents import field_at, stored_template
 from bayplan.controllers.training.child_jobs import ATTEMPT, job_names, jobs_of, pods_at_once
 from bayplan.controllers.training.operator import Operator, left_out, unseen_names
 from bayplan.controllers.workloads import job_rules
 from bayplan.controllers.workloads.owners import children, controlled_pods
 from bayplan.controllers.workloads.pod_controller import NONE_UNSEEN
+from bayplan.objects.codec import document_of
 from bayplan.objects.maps import Labels
+from bayplan.objects.meta import Object
 from bayplan.objects.pods import Pod
 from bayplan.objects.training import JOB_SET_NAME, REPLICATED_JOB, FailureRule, JobSet, ReplicatedJob, ending
 from bayplan.objects.workloads import Job
@@ -30,10 +33,24 @@ class JobSetController(Operator[JobSet]):
         # The refs of those that hold Jobs back until others are ready.
         self._waiting: set[str] = set()
         self._restarts: dict[str, int] = {}
+        # By uid: the JobSet before a user first changed it.
+        self._first: dict[str, JobSet] = {}
 
     def watch(self) -> None:
         super().watch()
         self.store.watch(Pod, self._pod_changed)
+
+    def _job_changed(self, old: Object | None, new: Object | None) -> None:
+        super()._job_changed(old, new)
+        if isinstance(old, JobSet) and new is not None and old.origin is not new.origin:
+            self._first.setdefault(old.metadata.uid, old)
+
+    def outdated(self, job: JobSet) -> set[str]:
+        """The names of the Jobs whose containers are changed in a way that validation, by views, misses."""
+        if (first := self._first.get(job.metadata.uid)) is None:
+            return set()
+        parts = zip(job.spec.replicated_jobs, _programs(first), _programs(job), strict=False)
+        return {name for part, before, now in parts if before != now for name in job_names(job, part)}
 
     def _pod_changed(self, _old: Pod | None, new: Pod | None) -> None:
         if self._waiting and new is not None and new.ready:
@@ -159,6 +176,17 @@ class JobSetController(Operator[JobSet]):
         for each in children(self.store, job, Job):
             if not job_rules.ending(each):
                 self.api.delete(each, cascade="foreground")
+
+
+def _programs(job: JobSet) -> Iterator[object]:
+    """Only fields that have no default, so that a manifest compares equal to its dump."""
+    for part in field_at(document_of(job), "spec", "replicatedJobs") or ():
+        template = stored_template(field_at(part, "template", "spec", "template"), by_value=True)
+        yield [
+            [field_at(each, field) or None for field in ("command", "args", "env", "envFrom")]
+            for kind in ("initContainers", "containers")
+            for each in field_at(template, "spec", kind) or ()
+        ]
 
 
 def _applies(rule: FailureRule, job: Job) -> bool:

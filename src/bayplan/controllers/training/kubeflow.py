@@ -12,10 +12,11 @@ from bayplan.apiserver.validation.training import mpi_problems
 from bayplan.controllers.training.operator import Operator, left_out, owned_by, unseen_names
 from bayplan.controllers.training.roles import Role, is_v2, job_labels, roles_of
 from bayplan.controllers.workloads import job_rules
-from bayplan.controllers.workloads.owners import controlled_pods, with_labels
+from bayplan.controllers.workloads.owners import children, controlled_pods, with_labels
 from bayplan.controllers.workloads.pod_controller import new_pod
 from bayplan.objects.gangs import POD_GROUP, PodGroup, PodGroupSpec
 from bayplan.objects.maps import Labels
+from bayplan.objects.meta import Object
 from bayplan.objects.pods import DEFAULT_SCHEDULER, Pod
 from bayplan.objects.training import KubeflowJob, MPIJob, PyTorchJob, SchedulingPolicy, TFJob, ending
 from bayplan.objects.workloads import Job, JobSpec, PodTemplate
@@ -35,10 +36,39 @@ class KubeflowOperator(Operator[KubeflowJob]):
         # By the job's ref: its pods that went while they ran.
         self._interrupted: dict[str, tuple[str, ...]] = {}
         self._dismissed: set[str] = set()
+        # By the job's uid, and then by name: the uid of what an earlier template made, and that revision.
+        self._earlier: Overlay[str, dict[str, tuple[str, object]]] = Overlay()
 
     def watch(self) -> None:
         super().watch()
         self.store.watch(Pod, self._pod_changed)
+
+    def _job_changed(self, old: Object | None, new: Object | None) -> None:
+        super()._job_changed(old, new)
+        # A controller's write keeps the document, and a user's replaces it.
+        if isinstance(old, KubeflowJob) and isinstance(new, KubeflowJob) and old.origin is not new.origin:
+            made, known = self._made(old), self._earlier.get(old.metadata.uid) or {}
+            earlier = {name: each for name, each in known.items() if made.get(name) == each[0]}
+            for role in roles_of(old):
+                revision = role.revision
+                earlier = {name: (made[name], revision) for name in role.names if name in made} | earlier
+            self._earlier.put(old.metadata.uid, earlier)
+
+    def _made(self, job: KubeflowJob) -> dict[str, str]:
+        """By name, the uids of its pods and its launcher's Job. Those that a dump lacks have none."""
+        own = (*controlled_pods(self.store, job), *children(self.store, job, Job))
+        return dict.fromkeys(unseen_names(job), "") | {each.metadata.name: each.metadata.uid for each in own}
+
+    def outdated(self, job: KubeflowJob) -> set[str]:
+        """The names of the pods, and of the launcher's Job, that an earlier template made."""
+        if not (earlier := self._earlier.get(job.metadata.uid)):
+            return set()
+        made, found = self._made(job), set[str]()
+        for role in roles_of(job):
+            revision = role.revision
+            kept = (name for name in role.names if name in earlier and made.get(name) == earlier[name][0])
+            found.update(name for name in kept if earlier[name][1] != revision)
+        return found
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if old is None or (owner := old.metadata.controller) is None or owner.kind not in _KINDS:

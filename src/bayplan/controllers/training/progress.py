@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Set
+
 from bayplan.apiserver import ApiServer
 from bayplan.controllers.training.child_jobs import job_names, pods_at_once
 from bayplan.controllers.training.operator import unseen_names
@@ -13,7 +15,8 @@ from bayplan.objects.workloads import Job
 from bayplan.store import Store
 
 
-def training_progress(api: ApiServer, job: TrainingJob) -> Progress:
+def training_progress(api: ApiServer, job: TrainingJob, outdated: Set[str] = frozenset()) -> Progress:
+    """`outdated` names the pods and Jobs that an earlier template made."""
     store, end = api.store, ending(job)
     own = [pod for pod in controlled_pods(store, job) if not pod.finished]
     active = [pod for pod in own if pod.active]
@@ -26,13 +29,21 @@ def training_progress(api: ApiServer, job: TrainingJob) -> Progress:
         jobs[name].desired if name in jobs and not jobs[name].held else n for name, n in wanted.items()
     )
     refusals = (api.failed_creates.get(job.ref), *[each.refusal for each in parts])
+    old = [pod for pod in active if pod.metadata.name in outdated]
+    old_jobs, old_unseen = (
+        [each for name, each in jobs.items() if name in outdated],
+        sum(wanted.get(name, 0) for name in outdated & absent),
+    )
+    kept = len(old) + sum(each.updated for each in old_jobs) + old_unseen
     return Progress(
         desired=0 if idle else desired,
         ready=sum(pod.ready for pod in active) + sum(each.ready for each in parts) + unseen,
         pending=sum(not pod.spec.node_name for pod in active) + sum(each.pending for each in parts),
-        updated=len(active) + sum(each.updated for each in parts) + unseen,
+        updated=len(active) + sum(each.updated for each in parts) + unseen - kept,
+        old=kept,
+        old_ready=sum(pod.ready for pod in old) + sum(each.ready for each in old_jobs) + old_unseen,
         terminating=len(own) - len(active) + sum(each.terminating for each in parts),
-        held="suspended" if job.spec.suspend and end is None else "",
+        held="suspended" if job.spec.suspend and end is None else "no rollout" if kept and not idle else "",
         refusal=next(filter(None, refusals), None),
         looping=next((pod for pod in active if pod.status.message.startswith("Pod was rejected")), None),
         failure=end if end is not None and end.type == "Failed" else None,
@@ -40,7 +51,7 @@ def training_progress(api: ApiServer, job: TrainingJob) -> Progress:
         unseen=unseen + sum(each.unseen for each in parts),
         not_modelled=""
         if end
-        else _doubt(job) or next((each.not_modelled for each in parts if each.not_modelled), ""),
+        else _doubt(job, outdated) or next((each.not_modelled for each in parts if each.not_modelled), ""),
     )
 
 
@@ -61,7 +72,9 @@ def _wanted(store: Store, job: TrainingJob) -> dict[str, int]:
     }
 
 
-def _doubt(job: TrainingJob) -> str:
+def _doubt(job: TrainingJob, outdated: Set[str]) -> str:
+    if outdated and isinstance(job, JobSet):
+        return "its command or env is changed, which its webhook is likely to refuse as immutable"
     if managed_elsewhere(job):
         return f"it is managed by {job.spec.managed_by}"
     if name := job.status.interrupted:

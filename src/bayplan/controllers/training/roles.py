@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from bayplan.objects.codec import convert
+from bayplan.apiserver.documents import field_at, stored_template
+from bayplan.objects.codec import convert, document_of
 from bayplan.objects.pods import Container, EmptyDirSource, Volume
 from bayplan.objects.training import KubeflowJob, MPIJob, PyTorchJob, RoleSpec
 from bayplan.objects.workloads import PodTemplate
@@ -78,6 +79,13 @@ class Role(NamedTuple):
             init, volumes = (*spec.init_containers, _KUBECTL_DELIVERY), (*spec.volumes, _KUBECTL_VOLUME)
             spec = replace(spec, init_containers=init, volumes=volumes)
         return replace(self.spec.template, spec=spec)
+
+    @property
+    def revision(self) -> object:
+        """Equal for roles that make equal pods. It is read from the document, as a view lacks `env`."""
+        field = f"{self.job.kind.removesuffix('Job').lower()}ReplicaSpecs"
+        written = field_at(document_of(self.job), "spec", field, self.title, "template")
+        return self.restart_policy, stored_template(written, by_value=True)
 
     def selector(self, index: int) -> dict[str, str]:
         """The labels that tell one pod from all others."""
