@@ -158,7 +158,7 @@ def test_a_workload_that_is_a_gang_keeps_its_finding():
     answer = ask("plan", nodes(2), job("train", 3, cpu="3"))
     assert found(answer) == [("gang-unschedulable", "train", True, True)]
     assert answer.findings[0].object == "Job/default/train"
-    assert "2 of 3 pods fit; the next needs 3, and then only 2 cpu is free" in messages(answer)[0]
+    assert "2 of 3 pods fit; the next needs 3 cpu, and only 2 cpu is left" in messages(answer)[0]
 
 
 def test_one_member_can_be_asked_about():
@@ -266,3 +266,36 @@ def test_any_gang_is_whole_or_absent_and_trying_it_leaves_no_trace(seed):
     for waiting in world.store.pods_on(""):
         kept, new = (each.judge(waiting, random.Random(0)) for each in (world.scheduler, fresh))
         assert (kept.scores, kept.message) == (new.scores, new.message)
+
+
+def test_the_next_member_needs_a_named_resource():
+    answer = ask("plan", nodes(1), gang("a", 2, cpu="4"))
+    assert "1 of 2 workers fits; the next needs 4 cpu, and none is left." in messages(answer)[0]
+
+
+@pytest.mark.parametrize("make", [job, gang])
+@pytest.mark.parametrize(("number", "verdict", "waiting"), [(2, "ok", 0), (3, "blocked", 3)])
+def test_a_group_is_explained_by_its_members(make, number, verdict, waiting):
+    cluster, objects = [*nodes(2), pod("other", cpu="9")], make("a", number, cpu="3")
+    for answer in (
+        ask("explain", cluster, "podgroup/a", change=objects),
+        ask("explain", [*cluster, *objects], "podgroup/a"),
+    ):
+        assert (answer.target, answer.verdict, len(answer.pods)) == ("PodGroup/default/a", verdict, waiting)
+        assert [each.code for each in answer.findings] == ["gang-unschedulable"] * bool(waiting)
+
+
+def test_a_dumped_group_is_explained_as_it_stands():
+    answer = ask("explain", [*nodes(2), *map(dumped, gang("a", 3, cpu="3"))], "podgroup/a")
+    assert (found(answer), len(answer.pods)) == ([("gang-unschedulable", "a", False, True)], 3)
+
+
+def test_a_group_that_cannot_be_explained_says_why():
+    volcano = obj("scheduling.volcano.sh/v1beta1", "PodGroup", "b", "default", spec={"minMember": 2})
+    for target, words in (
+        ("podgroup/a", "has no members"),
+        ("podgroup/b", "name it as podgroup.scheduling.volcano.sh/default/b"),
+        ("podgroup.scheduling.volcano.sh/default/b", "is not modelled"),
+    ):
+        with pytest.raises(bayplan.InputError, match=words):
+            ask("explain", [*nodes(1), group("a", 2), volcano], target)

@@ -1,5 +1,6 @@
 import pytest
 
+from bayplan.errors import InputError
 from bayplan.objects.policy import Service
 from bayplan.objects.resources import pod_requests
 from tests.answers import as_json, ask, found, nodes
@@ -220,3 +221,71 @@ def test_a_change_to_a_gateway_whose_deployment_the_dump_lacks_is_unknown():
         ).verdict
         == "unknown"
     )
+
+
+@pytest.mark.parametrize(
+    ("class_name", "ending"),
+    [
+        ("isito", "which the input lacks (did you mean istio?)"),
+        ("Envoy", "which the input lacks (did you mean envoy?)"),
+        ("gke-l7", "which the input lacks"),
+        ("envoy", "whose controller example.com/envoy is not played"),
+    ],
+)
+def test_a_gateway_that_is_not_istios_bears_on_a_question_about_it(class_name, ending):
+    cluster, edge = [*nodes(1), gateway_class("envoy", "example.com/envoy")], gateway(class_name)
+    for answer in ask("plan", cluster, edge), ask("explain", [*cluster, edge], "gateway/edge"):
+        first = answer.not_modelled[0]
+        assert (answer.verdict, first.object, first.bears) == ("unknown", "Gateway/default/edge", True)
+        assert first.reason.endswith(ending)
+    assert ask("plan", [*cluster, edge], deployment("web", 1)).verdict == "ok"
+
+
+@pytest.mark.parametrize("change", [gateway(), gateway_class("isito", "istio.io/gateway-controller")])
+def test_a_gateway_that_becomes_istios_is_no_longer_in_doubt(change):
+    answer = ask("plan", [*nodes(1), gateway("isito")], change)
+    assert (answer.verdict, answer.not_modelled, answer.gateways[0].ready) == ("ok", (), 1)
+
+
+@pytest.mark.parametrize("target", ["gateway/edge", None])
+def test_explain_lists_a_gateway_as_its_finding_counts_it(target):
+    options = config_map(deployment={"spec": proxy(cpu="2")["spec"] | {"replicas": 3}})
+    answer = ask("explain", [*nodes(1), gateway(parameters="options"), options], target)
+    assert answer.findings[0].summary.startswith("2 of 3 pods are ready")
+    assert (answer.gateways[0].programmed, answer.gateways[0].ready) == (True, 2)
+
+
+@pytest.mark.parametrize("running", [[], [gateway()]], ids=["created", "changed"])
+def test_a_refusal_names_the_overlay_and_istios_limit(running):
+    objects = [gateway(parameters="options"), config_map(deployment=proxy(cpu="3"))]
+    assert (
+        ask("plan", [*nodes(1), *running], objects)
+        .findings[0]
+        .summary.endswith(
+            "cpu limit of 2. Istio makes it with the key deployment of ConfigMap/default/options."
+            " The cpu limit of 2 is Istio's default: set a higher one there."
+        )
+    )
+
+
+@pytest.mark.parametrize(
+    ("key", "words"),
+    [
+        ("Deployment", "should be deployment."),
+        ("pdb", "should be podDisruptionBudget."),
+        ("notes", "is none of deployment,"),
+    ],
+)
+def test_a_wrong_key_is_told_the_right_one(key, words):
+    answer = ask("plan", nodes(1), [gateway(parameters="options"), config_map(**{key: "{}"})])
+    assert f"has the key {key}, which {words}" in answer.findings[0].summary
+
+
+def test_a_namespace_that_objects_live_in_can_be_patched():
+    web = with_meta(deployment("web", 1), namespace="shop")
+    patch = {"metadata": {"labels": {"istio-injection": "enabled"}}}
+    answer = ask("plan", [*nodes(1), web], patch={"ns/shop": patch})
+    assert any("1 running pod gets its sidecar only when restarted" in each for each in answer.assumptions)
+    assert ask("plan", nodes(1), patch={"namespace/default": patch}).verdict == "ok"
+    with pytest.raises(InputError, match="give its manifest with -f"):
+        ask("plan", [*nodes(1), web], patch={"ns/shpo": patch})

@@ -4,7 +4,7 @@ import bayplan
 from bayplan.objects.gangs import POD_GROUP, PodGroup
 from bayplan.objects.policy import Service
 from bayplan.objects.qos import qos_of
-from tests.answers import ask, found, nodes, on
+from tests.answers import as_text, ask, found, nodes, on
 from tests.builders import node, obj, running
 from tests.kubelet.machines import container, topology
 from tests.stage import dumped, owner, with_meta
@@ -230,3 +230,52 @@ def test_other_kinds_of_kubeflow_are_not_modelled():
     notebook = with_meta(obj("kubeflow.org/v1", "XGBoostJob", "x", spec={"replicas": 1}), namespace="default")
     answer = ask("plan", nodes(1), notebook)
     assert (answer.verdict, answer.warnings) == ("unknown", ())
+
+
+def test_pods_of_an_earlier_template_are_not_updated():
+    before, after = (kubeflow("PyTorchJob", {"Master": role(1), "Worker": role(2, cpu=n)}) for n in "13")
+    answer = ask("plan", [*nodes(1), before], after)
+    assert [(each.ready, each.updated) for each in answer.workloads] == [(3, 1)]
+    assert "In PyTorchJob/default/train it reaches only pods made later." in " ".join(as_text(answer).split())
+    assert (
+        "The operator replaces no pod of PyTorchJob/default/train, so 2 pods keep the old template, and the"
+        " change reaches only pods made later. When they were made anew on the side,"
+        " only 2 of 3 pods turned ready."
+    ) in answer.assumptions
+
+
+@pytest.mark.parametrize(
+    ("kind", "version"), [("TFJob", "v1"), ("PyTorchJob", "v1"), ("MPIJob", "v1"), ("MPIJob", "v2beta1")]
+)
+@pytest.mark.parametrize(("env", "updated"), [([], 4), ([{"name": "RATE", "value": "2"}], 1)])
+def test_only_pods_made_after_a_new_template_have_it(kind, version, env, updated):
+    lead = "Launcher" if kind == "MPIJob" else "Master"
+    before, after = (kubeflow(kind, {lead: role(1), "Worker": role(n)}, version=version) for n in (2, 3))
+    for each in next(iter(after["spec"].values())).values() if env else ():
+        each["template"]["spec"]["containers"][0]["env"] = env
+    answer = ask("plan", [node("n0", resources={"ephemeral-storage": "5Gi"}), before], after)
+    assert [(each.ready, each.updated) for each in answer.workloads] == [(4, updated)]
+    assert any("4 of 4 pods turned ready" in each for each in answer.assumptions) == bool(env)
+
+
+def test_an_evicted_pod_comes_back_updated():
+    before, after = (kubeflow("TFJob", {"Worker": role(1, "OnFailure", cpu=n, **on("n0"))}) for n in "12")
+    answer = ask("drain", [*nodes(2), before], "n0", change=after)
+    assert [(each.ready, each.updated) for each in answer.workloads] == [(1, 1)]
+
+
+def test_volcanos_group_is_not_said_to_be_missing():
+    group = obj("scheduling.volcano.sh/v1beta1", "PodGroup", "train", "default", spec={"minMember": 2})
+    job = kubeflow("TFJob", {"Worker": role(2)}, runPolicy={"schedulingPolicy": {"minAvailable": 2}})
+    assert (
+        "A PodGroup of scheduling.volcano.sh is not played, so the schedulingPolicy of TFJob/default/train"
+        " makes no gang."
+    ) in ask("plan", nodes(1), [group, job]).assumptions
+
+
+def test_a_pod_that_is_yet_to_be_made_can_be_explained():
+    cluster = [*nodes(1), kubeflow("PyTorchJob", {"Worker": role(2, cpu="3")})]
+    answers = [ask("explain", cluster, f"pod/train-worker-{index}") for index in (0, 1)]
+    assert [(each.verdict, each.pods[0].node) for each in answers] == [("ok", "n0"), ("blocked", None)]
+    with pytest.raises(bayplan.InputError, match="The nearest: Pod/default/train-worker-"):
+        ask("explain", cluster, "pod/train-worker-7")

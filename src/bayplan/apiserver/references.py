@@ -9,12 +9,14 @@ from msgspec.structs import replace
 from bayplan.apiserver.discovery import Discovery
 from bayplan.errors import InputError
 from bayplan.objects.kinds import BUILT_IN, Resource, owner_group_kind
-from bayplan.objects.meta import Object, OwnerReference
+from bayplan.objects.meta import Object, ObjectMeta, OwnerReference
 from bayplan.objects.pods import Pod
+from bayplan.objects.policy import Namespace
 from bayplan.objects.storage import PersistentVolume, PersistentVolumeClaim
 from bayplan.store import Store
 
 _MAX_COMPARED = 5_000
+_ALWAYS_THERE = ("default", "kube-system", "kube-public", "kube-node-lease")
 
 
 def find_object(store: Store, reference: str, namespace: str = "default") -> Object:
@@ -30,6 +32,19 @@ def find_object(store: Store, reference: str, namespace: str = "default") -> Obj
     resource = resources[0]
     wanted = f"{resource.kind}/{key if resource.namespaced else name}"
     raise InputError(f"the cluster has no {wanted}", mend=_suggestion(store, resource, name))
+
+
+def implied_namespace(store: Store, reference: str) -> Namespace | None:
+    """The one that is named, if the input lacks it and the cluster must have it."""
+    word, _, name = reference.partition("/")
+    if word.lower() not in ("ns", "namespace", "namespaces") or not name or store.get(Namespace, name):
+        return None
+    there = (
+        name in _ALWAYS_THERE
+        or store.in_namespace(Pod, name)
+        or any(obj.metadata.namespace == name for obj in store.all_but_pods())
+    )
+    return Namespace("v1", "Namespace", ObjectMeta(name)) if there else None
 
 
 def _spellings(resource: Resource) -> list[str]:
@@ -55,6 +70,10 @@ def _suggestion(store: Store, resource: Resource, name: str) -> str:
     for obj in objects:
         if obj.group_kind == resource.group_kind:
             refs.setdefault(obj.metadata.name, []).append(obj.ref)
+        elif (obj.kind, obj.metadata.name) == (resource.kind, name):
+            return f"Another API group has one: name it as {obj.group_kind.lower().rstrip('.')}/{obj.key}."
+    if resource.kind == "Namespace" and not refs:
+        return "No object is in it. To make it, give its manifest with -f."
     if not refs:
         return f"The input holds no {resource.plural}."
     names = sorted(refs, key=lambda each: not each.startswith(name[:4]))[:_MAX_COMPARED]

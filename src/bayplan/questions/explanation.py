@@ -7,7 +7,9 @@ from contextlib import suppress
 
 from bayplan.apiserver import find_object
 from bayplan.errors import InputError, Notice
+from bayplan.objects.gangs import POD_GROUP, PodGroup, group_key
 from bayplan.objects.gateways import Gateway
+from bayplan.objects.kinds import BUILT_IN
 from bayplan.objects.meta import Object, find_condition
 from bayplan.objects.pods import Pod
 from bayplan.objects.workloads import Deployment, ReplicaSet, ReplicationController
@@ -16,7 +18,14 @@ from bayplan.questions.activity import announce
 from bayplan.questions.assessment import Tally, assess
 from bayplan.questions.cluster import Cluster
 from bayplan.questions.diagnosis import Diagnostician
-from bayplan.questions.gateways import deploy_gateways, explained_by, gateway_classes, gateways
+from bayplan.questions.gateways import (
+    GatewayState,
+    deploy_gateways,
+    explained_by,
+    gateway_classes,
+    gateways,
+    why_not_modelled,
+)
 from bayplan.questions.on_node import OnNode, on_node, refusal_details, refused_everywhere, was_refused
 from bayplan.questions.outcome import assumptions, gang_assumptions
 from bayplan.questions.problems import Code, Problem
@@ -26,7 +35,7 @@ from bayplan.questions.run import Run
 from bayplan.questions.subjects import Standing, Subject, all_standings, current, standing_of, subject_of
 from bayplan.questions.unmodelled import Unmodelled
 from bayplan.questions.words import listing, sentence
-from bayplan.scheduler.judgement import Blocker, Judgement
+from bayplan.scheduler.judgement import Blocker, Doubt, Judgement
 from bayplan.simulation.world import World
 from bayplan.store import Store
 
@@ -47,19 +56,25 @@ _ABOUT_MISSING_PODS = frozenset(
 def explanation_of(
     cluster: Cluster, question: Question, target: str | None, notices: Sequence[Notice]
 ) -> Explanation:
-    if question.change is None:
+    frozen = question.change is None
+    if frozen:
         run = Run.seeded(cluster._world, question.seed)
         deploy_gateways(run.world)
-    else:
+        frozen = target is None or not _is_made_later(cluster, run, target)
+    if not frozen:
         baseline, run = cluster._play(question)
     store = run.world.store
     aim = None if target is None else _find(run, target, cluster._namespace)
-    subject = None if aim is None else subject_of(store, aim)
+    subjects = None if aim is None else _subjects(store, aim)
     pods = _pods_to_judge(store, aim)
     judgements = tuple(_judge(run.world, pods))
-    if question.change is None:
+    states = gateways(run.world)
+    if frozen:
         tally = Tally(Unmodelled(run.world, store.all_but_pods(), store.all(Pod)))
-        problems, assumed = _frozen_problems(cluster, run, subject)
+        problems, lacking = _frozen_problems(cluster, run, subjects)
+        states, lacking = _gateways_at_rest(cluster, run, states, lacking)
+        missing = f"The pods that are missing from {listing(lacking)} were made and placed in a separate run."
+        assumed = [missing] if lacking else []
         problems += _kubelet_problems(run.world, pods, judgements)
         assumed += gang_assumptions(run)
         found = [(problem, False) for problem in problems]
@@ -71,10 +86,14 @@ def explanation_of(
             for finding, problem in zip(*assessment.tally.sorted(by_gang=False), strict=True)
         ]
         tally.bearing += assessment.tally.bearing if aim is None else []
+        if question.change is None:
+            assumed.insert(0, "The cluster was run to rest first, so that its pods are made and placed.")
+    if isinstance(aim, Gateway) and (reason := why_not_modelled(store, aim)):
+        tally.bearing.append(Doubt(aim.ref, reason))
     # A pod that was asked about by name answers for itself, and not for its siblings.
     fine = isinstance(aim, Pod) and aim.ready and aim.active
     for problem, new in found:
-        if subject is None or problem.subject.ref == subject.ref:
+        if subjects is None or problem.subject.ref in subjects:
             tally.add(problem, new=new, counts=problem.lasts and not fine, settled=run.at_rest)
     tally.bearing += [doubt for judgement in judgements for doubt in judgement.doubts]
     tally.bearing += unread.bearing_on_pods(store, pods)
@@ -88,29 +107,85 @@ def explanation_of(
         target=aim.ref if aim else None,
         pods=tuple(_rows(pods, judgements, run.world if aim else None)),
         gateway_classes=gateway_classes(store),
-        gateways=gateways(run.world),
+        gateways=states,
         _judgements=judgements,
         _run=run,
         _problems=causes,
     )
 
 
+def _is_made_later(cluster: Cluster, run: Run, target: str) -> bool:
+    """Whether only the controllers make it, or its members, so that a frozen world cannot explain it."""
+    store = run.world.store
+    try:
+        found = _find_any(run, target, cluster._namespace)
+    except InputError as error:
+        try:
+            find_object(cluster._rest(run.question.seed).run.world.store, target, cluster._namespace)
+        except InputError as later:
+            # Without any pod, the input has no name to suggest.
+            raise (error if store.all(Pod) else later) from None
+        return True
+    return isinstance(found, PodGroup) and not (found.from_cluster and _members(store, found))
+
+
+def _members(store: Store, group: PodGroup) -> list[Pod]:
+    return [pod for pod in store.in_namespace(Pod, group.metadata.namespace) if group_key(pod) == group.key]
+
+
+def _subjects(store: Store, aim: Object) -> dict[str, Object]:
+    """By ref: those whose problems answer for it."""
+    members = _members(store, aim) if isinstance(aim, PodGroup) else []
+    return {(top := subject_of(store, each)).ref: top for each in (aim, *members)}
+
+
+def _gateways_at_rest(
+    cluster: Cluster, run: Run, states: tuple[GatewayState, ...], lacking: list[str]
+) -> tuple[tuple[GatewayState, ...], list[str]]:
+    """A Gateway whose pods are yet to be made is shown as the findings see it. `lacking` gains those."""
+    shown, named = list(states), list(lacking)
+    rested: dict[tuple[str, str], GatewayState] = {}
+    for place, state in enumerate(states):
+        gateway = run.world.store.get(Gateway, f"{state.namespace}/{state.name}")
+        ref = f"Deployment/{state.namespace}/{state.deployment}"
+        if gateway and state.revision and (ref in lacking or not gateway.from_cluster):
+            rested = rested or {
+                (each.namespace, each.name): each
+                for each in gateways(cluster._rest(run.question.seed).run.world)
+            }
+            shown[place] = rested.get((state.namespace, state.name), state)
+            if shown[place] != state and ref not in lacking:
+                named.append(gateway.ref)
+    return tuple(shown), named
+
+
 def _find(run: Run, target: str, namespace: str) -> Object:
+    api, found = run.world.api, _find_any(run, target, namespace)
+    if isinstance(found, Subject) or any(found is obj for obj, _ in api.refused.values()):
+        return found
+    if isinstance(found, Gateway):
+        return explained_by(api.store, found)
+    if isinstance(found, PodGroup):
+        if _members(api.store, found):
+            return found
+        mend = (
+            f"No pod has the label {POD_GROUP}={found.metadata.name}. Name the workload that is to make them."
+        )
+        raise InputError(f"{found.ref} has no members", mend=mend)
+    unknown = found.group_kind not in BUILT_IN
+    why = "is not modelled, so its pods are not known" if unknown else "has no pods to explain"
+    raise InputError(f"{found.ref} {why}", mend="Name a pod, or a workload such as deploy/web.")
+
+
+def _find_any(run: Run, target: str, namespace: str) -> Object:
     """An object that was refused is not in the store, and is the one that most needs explaining."""
-    api, refused = run.world.api, Store()
-    for obj, _ in api.refused.values():
+    refused = Store()
+    for obj, _ in run.world.api.refused.values():
         refused.put(obj)
     try:
         return find_object(refused, target, namespace)
     except InputError:
-        found = _find_stored(run, target, namespace)
-    if isinstance(found, Gateway):
-        return explained_by(api.store, found)
-    if not isinstance(found, Subject):
-        raise InputError(
-            f"{found.ref} has no pods to explain", mend="Name a pod, or a workload such as deploy/web."
-        )
-    return found
+        return _find_stored(run, target, namespace)
 
 
 def _find_stored(run: Run, target: str, namespace: str) -> Object:
@@ -134,6 +209,8 @@ def _pods_to_judge(store: Store, aim: Object | None) -> list[Pod]:
 
 
 def _belongs(store: Store, pod: Pod, workload: Object) -> bool:
+    if isinstance(workload, PodGroup):
+        return group_key(pod) == workload.key
     owner = store.owner(pod, pod.metadata.controller)
     return workload.ref in (owner and owner.ref, subject_of(store, pod).ref)
 
@@ -179,13 +256,17 @@ def _rejected(blocker: Blocker) -> Rejected:
     return Rejected(blocker.plugin, reason if detail == reason else f"{reason}: {detail}")
 
 
-def _frozen_problems(cluster: Cluster, run: Run, subject: Object | None) -> tuple[list[Problem], list[str]]:
+def _frozen_problems(
+    cluster: Cluster, run: Run, subjects: dict[str, Object] | None
+) -> tuple[list[Problem], list[str]]:
+    """With the refs of the workloads whose missing pods had to be made in another run."""
     world, doctor = run.world, Diagnostician(run, frozen=True)
     standings: list[Standing] = []
-    if subject is None:
+    if subjects is None:
         standings += all_standings(world, [pod for pod in world.store.all(Pod) if not pod.ready]).values()
-    elif stored := current(world.store, subject):
-        standings.append(standing_of(world, stored))
+    else:
+        stored = (current(world.store, each) for each in subjects.values())
+        standings += (standing_of(world, each) for each in stored if each)
     problems = [*doctor.refusals(), *[problem for each in standings for problem in doctor.examine(each)]]
     explained = {problem.subject.ref for problem in problems if problem.code != Code.NOT_READY}
     lacking = {
@@ -202,10 +283,7 @@ def _frozen_problems(cluster: Cluster, run: Run, subject: Object | None) -> tupl
     found = [each for each in tried if each.subject.ref in lacking and each.code in _ABOUT_MISSING_PODS]
     explained = {problem.subject.ref for problem in found}
     recorded = (_recorded_failure(each) for ref, each in lacking.items() if ref not in explained)
-    assumed = (
-        f"The pods that are missing from {listing(list(lacking))} were made and placed in a separate run."
-    )
-    return [*problems, *found, *filter(None, recorded)], [assumed]
+    return [*problems, *found, *filter(None, recorded)], list(lacking)
 
 
 def _kubelet_problems(world: World, pods: list[Pod], judgements: tuple[Judgement, ...]) -> list[Problem]:

@@ -111,16 +111,23 @@ def _shortfall(judgement: Judgement, fitting: int) -> str:
         return "the nodes are at their limit of pods"
     if free >= wanted:
         return f"{amount} free, but no {'other ' if fitting else ''}node has {needed}"
-    return f"the next needs {needed}, and {'then ' if fitting else ''}{'only ' if free else ''}{amount} free"
+    left = f"only {amount}" if free else "none is"
+    return f"the next needs {_named(resource, wanted)}, and {left} {'left' if fitting else 'free'}"
+
+
+def _unit(resource: str) -> str:
+    """Of what is counted in pieces."""
+    return "GPU" if resource.endswith("/gpu") else "" if resource else "matching device"
+
+
+def _named(resource: str, millis: int) -> str:
+    unit = _unit(resource)
+    return count(millis // 1000, unit) if unit else f"{readable(resource, millis)} {resource}"
 
 
 def _amount(resource: str, millis: int) -> str:
     """With its verb: 11 GPUs are, 3Gi memory is."""
-    noun = "GPU" if resource.endswith("/gpu") else "" if resource else "matching device"
-    if not noun:
-        return f"{readable(resource, millis) if millis else 'no'} {resource} is"
-    number = millis // 1000
-    return f"{count(number, noun)} {agree(number, 'is', 'are')}" if number else f"no {noun} is"
+    return f"{_named(resource, millis)} {agree(millis // 1000, 'is', 'are') if _unit(resource) else 'is'}"
 
 
 def one_for_each_gang(found: list[tuple[Finding, Problem]]) -> list[tuple[Finding, Problem]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Iterator
 
 from bayplan.controllers.istio import classes
@@ -161,5 +162,9 @@ def why_not_modelled(store: Store, obj: Object) -> str:
         return ""
     if not isinstance(obj, Gateway):
         return f"a class of {controller}, which is not played"
-    whose = f"whose controller {controller} is not played" if controller else "which the input lacks"
-    return f"a Gateway of the class {name}, {whose}"
+    if controller:
+        return f"a Gateway of the class {name}, whose controller {controller} is not played"
+    known = sorted({*classes.BUILT_IN_CLASSES, *[each.key for each in store.all(GatewayClass)]})
+    near = difflib.get_close_matches(name.lower(), known, 1, 0.8)
+    hint = f" (did you mean {near[0]}?)" if near else ""
+    return f"a Gateway of the class {name}, which the input lacks{hint}"

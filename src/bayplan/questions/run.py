@@ -7,6 +7,7 @@ from datetime import datetime
 
 from bayplan.apiserver import Applied, Event, find_object
 from bayplan.apiserver.deletion import delete_named
+from bayplan.apiserver.references import implied_namespace
 from bayplan.errors import InputError, Notice
 from bayplan.kubelet import Kubelet
 from bayplan.manifests import MAX_REPLICAS
@@ -79,6 +80,8 @@ class Run:
         change = amended(api, change, namespace)
         self.applied = api.apply(change.objects, namespace)
         for patch in change.patches:
+            if implied := implied_namespace(api.store, patch.reference):
+                api.submit(implied)
             self.applied.append(api.patch(find_object(api.store, patch.reference, namespace), patch.content))
         for applied in self.applied:
             api.record("kubectl", applied.action.capitalize(), applied.given)

@@ -55,7 +55,12 @@ class Unmodelled:
     ) -> Unmodelled:
         twin = copy.copy(self)
         twin._reasons, twin._objects = dict(self._reasons), dict(self._objects)
-        twin._note(world, applied, pods)
+        # Whose a Gateway is can change with it, or with its class.
+        gateways = [*world.store.all(Gateway), *world.store.all(GatewayClass)]
+        for obj in gateways:
+            if isinstance(twin._objects.get(obj.ref), Gateway | GatewayClass):
+                del twin._reasons[obj.ref], twin._objects[obj.ref]
+        twin._note(world, [*applied, *gateways], pods)
         for ref in deleted:
             twin._reasons.pop(ref, None)
             twin._objects.pop(ref, None)
@@ -109,9 +114,12 @@ class Unmodelled:
                     yield Doubt(
                         ref, f"an autoscaler, which sets the requests of new pods of {_resized_by(obj)}"
                     )
+            elif isinstance(obj, Gateway):
+                if ref in refs:
+                    yield self._doubt(obj)
             elif (
                 ref in refs
-                and (obj.group_kind not in BUILT_IN or isinstance(obj, Gateway))
+                and obj.group_kind not in BUILT_IN
                 and not _adds_nodes(obj)
                 and _stands_for_pods(obj, store)
             ):

@@ -13,7 +13,7 @@ from bayplan.apiserver.admission.istio_settings import SYSTEM_NAMESPACE
 from bayplan.apiserver.documents import field_at, live_document
 from bayplan.apiserver.patches import PatchError, three_way_patch
 from bayplan.controllers.istio.classes import deployment_name, is_deployed_by_istio, revision_of
-from bayplan.controllers.istio.manifests import MANAGED, Fault, manifests_of
+from bayplan.controllers.istio.manifests import MANAGED, Fault, manifests_of, outgrown_limits, overlaid_by
 from bayplan.controllers.workloads.owners import by_age
 from bayplan.errors import InputError
 from bayplan.manifests import MAX_REPLICAS
@@ -112,9 +112,23 @@ class GatewayController(Reconciler):
             earlier = self._rendered.get(gateway.metadata.uid, {})
             self._rendered[gateway.metadata.uid] = rendered
             for ref, document in rendered.items():
+                known = self.api.refused.get(ref)
                 self._apply(gateway, ref, earlier.get(ref, {}), document)
+                if (refused := self.api.refused.get(ref)) and refused is not known:
+                    self._trace(gateway, view(document), *refused)
             self._scale(f"{gateway.metadata.namespace}/{deployment_name(self.store, gateway)}")
         self._writing = False
+
+    def _trace(self, gateway: Gateway, wanted: Object, given: Object, refusal: Refusal) -> None:
+        """The user wrote no such object, so its refusal has to say where the fields come from."""
+        if not (places := overlaid_by(wanted.kind, list(self._overlays(gateway)))):
+            return
+        message = f"{refusal.message.rstrip('.')}. Istio makes it with {' and '.join(places)}."
+        settings = self.api.admission.injector.settings(revision_of(self.store, gateway))
+        if isinstance(wanted, Deployment):
+            for limit in outgrown_limits(self.store, gateway, settings, wanted):
+                message += f" The {limit} is Istio's default: set a higher one there."
+        self.api.noted(given, replace(refusal, message=message))
 
     def _render(self, gateway: Gateway) -> dict[str, Document] | None:
         settings = self.api.admission.injector.settings(revision_of(self.store, gateway))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Mapping, Sequence
 
 import msgspec
@@ -15,6 +16,7 @@ from bayplan.manifests import parse_value
 from bayplan.objects.codec import to_builtins, view
 from bayplan.objects.gateways import GATEWAY_NAME, Gateway
 from bayplan.objects.meta import Document
+from bayplan.objects.workloads import Deployment
 from bayplan.store import Store
 
 MANAGED = "gateway.istio.io/managed"
@@ -32,6 +34,12 @@ _OVERLAYS = {
     "service": "Service",
     "serviceAccount": "",
 }
+_SPELLINGS = {key.lower(): key for key in _OVERLAYS} | {
+    "deploy": "deployment",
+    "hpa": "horizontalPodAutoscaler",
+    "pdb": "podDisruptionBudget",
+    "svc": "service",
+}
 
 
 class Fault(Exception):
@@ -47,11 +55,33 @@ def manifests_of(
     for ref, data in overlays:
         for key, text in data.items():
             if key not in _OVERLAYS:
-                raise Fault(f"{ref} has the key {key}, which is none of {', '.join(_OVERLAYS)}")
+                raise Fault(f"{ref} has the key {key}, which {_right_key(key)}")
             if kind := _OVERLAYS[key]:
                 found[kind] = _overlaid(found[kind], str(text), f"the key {key} of {ref}")
                 wanted.add(kind)
     return {kind: document for kind, document in found.items() if kind in wanted}
+
+
+def _right_key(key: str) -> str:
+    near = difflib.get_close_matches(key.lower(), _SPELLINGS, 1, 0.8)
+    return f"should be {_SPELLINGS[near[0]]}" if near else f"is none of {', '.join(_OVERLAYS)}"
+
+
+def overlaid_by(kind: str, overlays: Sequence[tuple[str, Mapping[str, object]]]) -> list[str]:
+    return [f"the key {key} of {ref}" for ref, data in overlays for key in data if _OVERLAYS.get(key) == kind]
+
+
+def outgrown_limits(store: Store, gateway: Gateway, settings: Settings, made: Deployment) -> list[str]:
+    """The limits that Istio gives the proxy, and that an overlay leaves below its requests."""
+    waypoint = controller_of(store, gateway.spec.gateway_class_name) == MESH
+    usual = (settings.waypoint_resources if waypoint else settings.resources).limits
+    return [
+        f"{name} limit of {limit}"
+        for each in made.spec.template.spec.containers
+        if each.name == PROXY
+        for name, limit in each.resources.limits.items()
+        if limit == usual.get(name) and limit < each.resources.requests.get(name, limit)
+    ]
 
 
 def _overlaid(document: Document, text: str, place: str) -> Document:
