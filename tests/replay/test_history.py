@@ -69,6 +69,7 @@ FORMS = {
     "a gang in two cases": CLEAN.removesuffix("pair\n") + "PAIR\n",
     "decomposed accents": CLEAN.replace("é", "e\u0301"),
     "words for nothing": CLEAN.replace("2Gi,,,", "2Gi,-,N/A,NULL"),
+    **{f"{word} for no gang": CLEAN.replace("2Gi,,,", f"2Gi,,,{word}") for word in ("no", "FALSE", "0")},
     "thousands": CLEAN.replace("5400", '"5,400"'),
     "thousands by a space": CLEAN.replace("5400", "5\u00a0400"),
     "go durations": CLEAN.replace("5400", "1h30m").replace(",90,", ",1.5 min,"),
@@ -95,6 +96,11 @@ BAD = [
     (CLEAN.replace("0.5", "1e30"), "is more than any node has"),
     (CLEAN.replace(",90,", ",,"), "row 2, column C (duration): an empty cell cannot be read"),
     (CLEAN.replace(",90,", ",1:30,"), "could be hours and minutes"),
+    (dated("09:00", "10:30"), "Write 09:00:00 for a time of day"),
+    (CLEAN.replace("pair", "TRUE"), "row 3, column H (gang): 'TRUE' may only say that the row is in a gang"),
+    (CLEAN.replace("pair", "1").replace("2Gi,,,", "2Gi,,,0"), "'1' may only say"),
+    (CLEAN + ",,90,4,,,,\n", "If this is a row of totals, write Total"),
+    ("Submit|Elapsed|ReqCPUS|ReqTRES\n0|1|1|cpu=1,gres/gpu=2\n", "row 2 asks for GPUs"),
     (CLEAN.replace(",90,", ",99999d,"), "is not between zero and 50 years"),
     (CLEAN.replace("2Gi", "2"), "row 2, column E (memory): '2' would be a number of bytes"),
     (CLEAN.replace("Gi,1,", "Gi,0.5,"), "row 3, column F (gpu): '0.5' is part of a device"),
@@ -167,3 +173,37 @@ def test_no_damage_gives_anything_but_an_input_error(read, place, length, text):
     except InputError:
         return
     assert all(job.arrival >= 0 and member.seconds >= 0 for job in history.jobs for member in job.members)
+
+
+@pytest.mark.parametrize(
+    ("gangs", "sizes", "warns"),
+    [
+        ("no no FALSE FALSE", [1, 1, 1, 1], False),
+        ("0 0 yes 0", [1, 1, 1, 1], False),
+        ("1 1 2 2", [2, 2], False),
+        ("0 0 1 1 2", [1, 1, 2, 1], True),
+    ],
+)
+def test_words_for_no_gang_merge_no_jobs(read, gangs, sizes, warns):
+    history = read("arrival,duration,cpu,gang\n" + "".join(f"0,1,1,{each}\n" for each in gangs.split()))
+    assert ([len(job.members) for job in history.jobs], bool(history.notices)) == (sizes, warns)
+
+
+@pytest.mark.parametrize("totals", [",,10890,8.5,34Gi,2,,", ",,,,,2,,", ",Total:,10890,8.5,,,,"])
+def test_a_row_of_totals_needs_no_label_in_its_first_cell(read, totals):
+    history = read(f"{CLEAN}{totals}\n")
+    assert plain(history) == EXPECTED
+    assert [each.message for each in history.notices] == ["skipped the row of totals"]
+
+
+def test_slurms_accounting(read):
+    history = read(
+        "JobID|JobName|Submit|Elapsed|ReqCPUS|ReqMem\n"
+        "1|a|2026-03-23T09:00:00|01:00:00|4|32G\n"
+        "1.batch|batch|2026-03-23T09:00:00|01:00:00|4|\n"
+        "2|b|2026-03-23T09:10:00|1-01:00:00|2|4000M\n"
+    )
+    assert plain(history) == [
+        ("1", 0, [(3600, (("cpu", 4000), ("memory", 32 * GIB)), "")]),
+        ("2", 600, [(90000, (("cpu", 2000), ("memory", 4000 * 2**20)), "")]),
+    ]

@@ -161,21 +161,21 @@ def test_no_node_is_over_committed_and_no_job_waits_while_it_would_fit(play, see
         for _ in range(50)
     ]
     rows = [
-        f"j,{at},{length},1,{gpus},,{n}"
+        f"j,{at},{length},1,{gpus},,g{n}"
         for n, (at, length, gpus, size) in enumerate(jobs)
         for _ in range(size)
     ]
     answer = play(gpu_nodes(3), *rows, seed=seed)
     free = [dict.fromkeys(("n0", "n1", "n2"), 4) for _ in range(3000)]
     for job in answer.jobs:
-        at, length, gpus, _ = jobs[int(job.name)]
+        at, length, gpus, _ = jobs[int(job.name[1:])]
         for second in free[at + int(job.wait_seconds) :][:length]:
             for name in job.nodes:
                 second[name] -= gpus
     assert min(min(second.values()) for second in free) == 0
     stranded = set()
     for job in answer.jobs:
-        at, _, gpus, size = jobs[int(job.name)]
+        at, _, gpus, size = jobs[int(job.name[1:])]
         for second in range(at, at + int(job.wait_seconds)):
             assert sum(left // gpus for left in free[second].values()) < size
             stranded |= {second} if sum(free[second].values()) >= gpus * size else set()
@@ -189,7 +189,7 @@ def test_every_job_finishes_among_gangs_and_preemptions(play, seed):
     rng = random.Random(seed)
     rows = []
     for n in range(40):
-        row = f"j,{rng.randrange(900)},{rng.randrange(200)},1,{rng.choice((1, 2, 4))},{rng.randrange(3)},{n}"
+        row = f"j,{rng.randrange(900)},{rng.randrange(200)},1,{rng.choice((1, 2, 4))},{rng.randrange(3)},g{n}"
         rows += [row] * rng.choice((1, 1, 2, 3))
     answer = play(gpu_nodes(3), *rows, seed=seed)
     assert (answer.policies[0].finished, answer.verdict) == (40, "ok")

@@ -71,12 +71,15 @@ class Numbers:
         number = Decimal(digits.replace("," if mark == "." else ".", "").replace(",", "."))
         return number * Decimal(str(units.get(match[2] or unit, 1)))
 
-    def seconds(self, text: str, unit: str, mend: str) -> float:
+    def seconds(self, text: str, unit: str, mend: str, *, moment: bool = False) -> float:
         tidy = _tidy(text)
         if clock := _CLOCK.fullmatch(tidy):
             days, hours, minutes, seconds = (float(each.replace(",", ".")) for each in clock.groups("0"))
             return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
         if re.fullmatch("[0-9]+:[0-9]{2}", tidy):
+            if moment:
+                mend = f"Write {tidy}:00 for a time of day, or add the date, as in 2026-03-01 {tidy}."
+                raise BadCell("could be a time of day, or minutes and seconds from the start", mend)
             raise BadCell("could be hours and minutes, or minutes and seconds", "Write 1:30:00 or 1h30m.")
         parts = re.fullmatch(r"(?:[0-9.]+ ?[a-df-z][a-z]* ?){2,}", tidy) and re.findall(
             "[0-9.]+ ?[a-z]+", tidy

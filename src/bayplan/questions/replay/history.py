@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from bayplan.errors import InputError, Notice, Source
 from bayplan.questions.replay.cells import Numbers, readings, since_epoch
-from bayplan.questions.replay.sheet import UNITS, BadCell, Sheet
+from bayplan.questions.replay.sheet import UNITS, BadCell, Column, Sheet
 from bayplan.questions.words import count, duration
 
 MAX_YEARS = 50
@@ -33,6 +33,12 @@ _LOOKALIKES = (
 )
 _TIME_MEND = "Write seconds, or 1h30m, or 1:30:00."
 _ARRIVAL_MEND = "Write seconds from the start, or a date such as 2026-03-01 14:30:00."
+_NO = frozenset(("no", "n", "false", "off", "0", "0.0", "-1"))
+_YES = frozenset(("yes", "true"))
+# These may be names too, unless the column holds nothing but yes and no.
+_MAYBE_YES = frozenset(("y", "on", "1", "1.0"))
+# Slurm's G is 1,024 of its M.
+_SLURM_MEMORY = UNITS["memory"] | {letter: UNITS["memory"][f"{letter}i"] for letter in "kmgt"}
 _MENDS = {"cpu": "Write cores, such as 2 or 500m.", "memory": "Write an amount such as 16Gi."}
 
 
@@ -79,11 +85,10 @@ def read_history(path: str, gpu: str, classes: frozenset[str]) -> History:
         raise InputError(problem, header, "Head it with the resource's name, such as nvidia.com/gpu.")
     numeric = (sheet.cells(name) for name in ("arrival", "duration", "priority", *resources))
     numbers = Numbers(chain.from_iterable(numeric), sheet.separator)
+    _skip_bare_totals(sheet, numbers, resources)
     arrivals = _arrivals(sheet, numbers)
     seconds = sheet.read("duration", partial(_length, numbers, sheet.columns["duration"].unit))
-    amounts = [
-        sheet.read(name, partial(_request, numbers, name, sheet.columns[name].unit)) for name in resources
-    ]
+    amounts = [sheet.read(name, partial(_request, numbers, name, sheet.columns[name])) for name in resources]
     for name in sorted({"cpu", "memory"} & sheet.columns.keys()):
         if blank := [row for (row, _), text in zip(sheet.rows, sheet.cells(name), strict=True) if not text]:
             said = f"{name} is left out in {count(len(blank), 'row')}, and none is requested there"
@@ -92,7 +97,7 @@ def read_history(path: str, gpu: str, classes: frozenset[str]) -> History:
     named = [gpu if name == "gpu" else name for name in resources]
     groups: dict[str | int, tuple[str, list[float], list[Member]]] = {}
     for index, (name, gang, *asked) in enumerate(
-        zip(sheet.cells("name"), sheet.cells("gang"), *amounts, strict=True)
+        zip(sheet.cells("name"), _gangs(sheet), *amounts, strict=True)
     ):
         row = sheet.rows[index][0]
         requests = tuple(sorted(pair for pair in zip(named, asked, strict=True) if pair[1]))
@@ -112,6 +117,42 @@ def read_history(path: str, gpu: str, classes: frozenset[str]) -> History:
     return History(sheet.name, sorted(jobs, key=lambda job: job.arrival), sheet.notices)
 
 
+def _skip_bare_totals(sheet: Sheet, numbers: Numbers, resources: list[str]) -> None:
+    """A last row with no name and no arrival is one of totals if its requests add up."""
+    *_, name = sheet.cells("name")
+    *above, arrival = sheet.cells("arrival")
+    if name or arrival or not above:
+        return
+    pairs = []
+    for field in resources:
+        column = sheet.columns[field]
+        *amounts, total = sheet.read(field, partial(_request, numbers, field, column))
+        pairs += [(sum(amounts), total)] if total else []
+    # A spreadsheet shows rounded numbers.
+    if not pairs or not all(math.isclose(*pair, rel_tol=0.001) for pair in pairs):
+        mend = "Give the job an arrival. If this is a row of totals, write Total in its first cell."
+        raise sheet.error(len(above), "arrival", "cannot be read", mend)
+    sheet.skip_totals()
+
+
+def _gangs(sheet: Sheet) -> list[str]:
+    """Each row's gang, or "". A column of yes and no does not say which rows belong together."""
+    cells = list(sheet.cells("gang"))
+    words = {text.casefold() for text in set(cells)} - {""}
+    yes = _YES | _MAYBE_YES if words & _NO and words <= _NO | _YES | _MAYBE_YES else _YES
+    flagged = [index for index, text in enumerate(cells) if text.casefold() in yes]
+    if len(flagged) > 1:
+        mend = "Write the same name, such as train-1, in the rows of each gang, and leave the others empty."
+        raise sheet.error(
+            flagged[0], "gang", "may only say that the row is in a gang, and not in which", mend
+        )
+    if cells.count("0") > 1 and any(word.isdecimal() for word in words - _NO - yes):
+        said = "the gang 0 is read as no gang; if its rows are one, give it another name"
+        sheet.notices.append(Notice(said, Source(sheet.name, sheet.rows[cells.index("0")][0])))
+    unnamed = _NO | yes
+    return ["" if text.casefold() in unnamed else text for text in cells]
+
+
 def _length(numbers: Numbers, unit: str, text: str) -> float:
     seconds = numbers.seconds(text, unit, _TIME_MEND)
     if not 0 <= seconds <= _MAX_SECONDS:
@@ -119,9 +160,13 @@ def _length(numbers: Numbers, unit: str, text: str) -> float:
     return seconds
 
 
-def _request(numbers: Numbers, resource: str, unit: str, text: str) -> int:
+def _request(numbers: Numbers, resource: str, column: Column, text: str) -> int:
+    unit, units = (
+        column.unit,
+        _SLURM_MEMORY if column.title.casefold() == "reqmem" else UNITS.get(resource, {}),
+    )
     mend = _MENDS.get(resource, "Write a whole number.")
-    amount = numbers.amount(text, UNITS.get(resource, {}), unit, mend) if text else Decimal()
+    amount = numbers.amount(text, units, unit, mend) if text else Decimal()
     if not 0 <= amount <= _MAX_AMOUNT / (1000 if resource == "cpu" else 1):
         raise BadCell("is negative" if amount < 0 else "is more than any node has", mend)
     if resource == "memory" and 0 < amount < _LEAST_MEMORY and not unit and text[-1].isdigit():
@@ -146,7 +191,7 @@ def _arrivals(sheet: Sheet, numbers: Numbers) -> list[float]:
     if any(dates):
         times = _dates(sheet, dates)
     else:
-        times = sheet.read("arrival", lambda text: numbers.seconds(text, unit, _ARRIVAL_MEND))
+        times = sheet.read("arrival", lambda text: numbers.seconds(text, unit, _ARRIVAL_MEND, moment=True))
         bare = not unit and not any(":" in text or text[-1].isalpha() for text in sheet.cells("arrival"))
         for low, high, what, mend in _LOOKALIKES if bare else ():
             if low <= min(times) < max(times) < high:

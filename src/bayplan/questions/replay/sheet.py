@@ -28,9 +28,9 @@ _SEPARATORS = ",;\t|"
 _NAMES = {
     "name": "name job id jobname jobid",
     "arrival": "arrival arrivaltime arrived submit submitted submittime",
-    "duration": "duration runtime",
-    "cpu": "cpu cpus cores",
-    "memory": "memory mem ram",
+    "duration": "duration runtime elapsed elapsedtime elapsedraw",
+    "cpu": "cpu cpus cores ncpus reqcpus alloccpus",
+    "memory": "memory mem ram reqmem",
     "gpu": "gpu gpus numgpu numgpus gpucount",
     "priority": "priority priorityclass priorityclassname",
     "gang": "gang gangid gangname podgroup",
@@ -39,6 +39,7 @@ _FIELDS = {alias: field for field, aliases in _NAMES.items() for alias in aliase
 _FILLERS = ("request", "requests", "requested", "in")
 _EXAMPLE = "name,arrival,duration,cpu,memory,gpu,priority,gang"
 _TOTALS = ("total", "totals", "grand total", "sum")
+_SLURM_STEP = re.compile(r"([0-9]+(?:[_+][0-9]+)?)\.(?:batch|extern|interactive|[0-9]+)")
 _BLANKS = frozenset(("", "-", "n/a", "na", "null", "none", "nan"))
 
 
@@ -74,10 +75,34 @@ class Sheet:
         self.rows = list(islice(self._body(records, header), MAX_ROWS + 1))
         if len(self.rows) > MAX_ROWS:
             raise InputError(f"it has more than {MAX_ROWS:,} rows", Source(self.name), "Replay a part of it.")
-        if self.rows and self.rows[-1][1][0].casefold().rstrip(":") in _TOTALS:
-            self.notices.append(Notice("skipped the row of totals", Source(self.name, self.rows.pop()[0])))
+        if self.rows and next(filter(None, self.rows[-1][1])).casefold().rstrip(":") in _TOTALS:
+            self.skip_totals()
+        self._as_slurm([title.casefold() for title in header])
         if not self.rows:
             raise InputError("no job follows the header", Source(self.name), "Write one row for each pod.")
+
+    def skip_totals(self) -> None:
+        self.notices.append(Notice("skipped the row of totals", Source(self.name, self.rows.pop()[0])))
+
+    def _as_slurm(self, titles: list[str]) -> None:
+        """sacct lists a job's steps below it, and its GPUs among other things."""
+        if "jobid" in titles and self.columns["duration"].title.casefold().startswith("elapsed"):
+            place = titles.index("jobid")
+            ids = {row: "".join(cells[place : place + 1]) for row, cells in self.rows}
+            jobs = set(ids.values())
+            if steps := {
+                row for row, id_ in ids.items() if (m := _SLURM_STEP.fullmatch(id_)) and m[1] in jobs
+            }:
+                self.rows = [each for each in self.rows if each[0] not in steps]
+                said = f"skipped {count(len(steps), 'job step')}, as their jobs have rows of their own"
+                self.notices.append(Notice(said, Source(self.name, min(steps))))
+        if any(name.endswith("gpu") for name in self.columns):
+            return
+        for place in (place for place, title in enumerate(titles) if title.endswith(("tres", "gres"))):
+            for row, cells in self.rows:
+                if "gpu" in "".join(cells[place : place + 1]):
+                    problem = f"row {row} asks for GPUs in a list of resources, which is not read"
+                    raise InputError(problem, Source(self.name), "Add a column `gpu` with their number.")
 
     def cells(self, field: str) -> Iterator[str]:
         """With "" for each way to say that there is nothing."""
