@@ -77,11 +77,13 @@ def _proof(answer: Sizing) -> str:
     if answer.cheapest:
         return (
             f"{confirmed}. It costs {cost}, and is proved cheapest: each cheaper mix is too small, or fails"
-            f" its replay. The lower bound is {bound}."
+            " its replay."
         )
-    gap = f", {100 * (answer.cost / answer.lower_bound - 1):.1f}% above" if answer.lower_bound else ", above"
+    # A bound of 0 says nothing.
+    above = 100 * (answer.cost / answer.lower_bound - 1) if answer.lower_bound else 0
+    gap = f", {above:.1f}% above the lower bound of {bound}" if above else ""
     return (
-        f"{confirmed}. It costs {cost}{gap} the lower bound of {bound}, and is not proved cheapest:"
+        f"{confirmed}. It costs {cost}{gap}, and is not proved cheapest:"
         f" {answer.tried:,} {agree(answer.tried, 'mix was', 'mixes were')} replayed, and --tries allows more."
     )
 
