@@ -10,8 +10,10 @@ import msgspec
 from msgspec.structs import replace
 
 from bayplan.errors import InputError
+from bayplan.objects.meta import Condition
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
+from bayplan.objects.training import JobSet
 from bayplan.questions.assessment import assess
 from bayplan.questions.cluster import Cluster
 from bayplan.questions.fixes.gaps import gap_in_input
@@ -45,6 +47,10 @@ MOST_SEARCHED = 20
 _TOO_LARGE = "No fix was searched for: the question is too large to replay within the search's limit."
 _TOO_MANY = f"No fix was searched for: only the first {MOST_SEARCHED} blocking findings are."
 _SPENT = "No fix was searched for: the search reached its limit of work first."
+_NO_RESTARTS = (
+    "No fix found, as a JobSet's failurePolicy cannot be changed once it exists. One that is made anew with a"
+    " higher failurePolicy.maxRestarts may recover: give its manifest with -f, and not with -c, to try that."
+)
 _FINAL = "A pod or a Job that exists cannot be altered: for more fixes, give its manifest with -f, not -c."
 _PASSES = "No fix is needed: it clears once the controllers and the scheduler have run."
 
@@ -166,8 +172,21 @@ def _progress(
         final = isinstance(problem.cause, Unplaced) and is_final(run, problem.subject)
         if not search.doubtful and (gap := gap_in_input(run, problem)):
             yield _noted(finding, f"No fix found. {gap}")
+        elif _needs_restarts(run, problem):
+            yield _noted(finding, _NO_RESTARTS)
         else:
             yield _noted(finding, f"{ended.fix_note} {_FINAL}") if final else ended
+
+
+def _needs_restarts(run: Run, problem: Problem) -> bool:
+    subject = problem.subject
+    return (
+        isinstance(subject, JobSet)
+        and isinstance(problem.cause, Condition)
+        and problem.cause.reason in ("FailedJobs", "ReachedMaxRestarts")
+        and run.question.action is not None
+        and run.before.store.get(JobSet, subject.key) is not None
+    )
 
 
 def _finished(finding: Finding, search: Search, run: Run, *, cut_short: bool) -> Finding:

@@ -34,7 +34,12 @@ from bayplan.questions.subjects import current, standing_of
 from bayplan.scheduler.judgement import Judgement
 from bayplan.simulation.drain import Obstacle
 
-_ALWAYS_OPEN = (("spec", "tolerations"), ("spec", "schedulingGates"), ("metadata", "finalizers"))
+_ALWAYS_OPEN = (
+    ("spec", "tolerations"),
+    ("spec", "schedulingGates"),
+    ("spec", "backoffLimit"),
+    ("metadata", "finalizers"),
+)
 _RESTART = {"spec": {"template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": "now"}}}}}
 
 
@@ -69,7 +74,10 @@ def _ladders(run: Run, problem: Problem) -> Iterator[Ladder]:
     elif code in (Code.KUBELET_REFUSED, Code.JOB_FAILED):
         if pod := scene.sample or next(filter(was_refused, scene.pods), None):
             yield from _for_refused(Scene(run, replace(problem, cause=pod)), pod)
+        elif code is Code.JOB_FAILED:
+            yield from disruptions.more_retries(scene)
     elif code is Code.STUCK_ON_LOST_NODE:
+        yield from kubelet.unpin(scene)
         yield from disruptions.delete_dead_nodes(scene, pods)
     elif code in (Code.NOT_READY, Code.ROLLOUT_STALLED):
         # Any new pod is taken to turn ready, so replacing one of the current template would prove nothing.
@@ -92,9 +100,12 @@ def _for_unplaced(scene: Scene, cause: Unplaced) -> Iterator[Ladder]:
     yield from disruptions.surge_nodes(scene)
     if gang is None:
         # An old finding's own judgement is from before the change.
-        yield from placement.place(scene, pod, scene.run.world.judge(pod))
+        judgement = scene.run.world.judge(pod)
+        yield from placement.place(scene, pod, judgement)
+        yield from disruptions.release_holds(scene, pod, judgement)
     elif gang.judgement is not None:
         yield from placement.place(scene, pod, gang.judgement)
+        yield from disruptions.release_holds(scene, pod, gang.judgement)
     else:
         yield from gangs.muster(scene, gang)
         yield from rollouts.remove_gates(scene)
@@ -112,6 +123,8 @@ def _for_refused(scene: Scene, pod: Pod) -> Iterator[Ladder]:
         yield from placement.unblock(
             scene, pod, replace(judgement, rejected={node: judgement.rejected[node]})
         )
+    # The scheduler sees no zones, but spreads the pods over more nodes.
+    yield from nodes.more_nodes(scene, pod, judgement)
 
 
 def _for_restart(run: Run, problem: Problem) -> Iterator[Ladder]:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
 from bayplan.objects.codec import document_of
-from bayplan.objects.devices import DeviceClass, ResourceClaim, ResourceClaimTemplate
-from bayplan.objects.meta import Document
+from bayplan.objects.devices import DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice
+from bayplan.objects.meta import Document, Object
 from bayplan.questions.fixes.remedies.scene import Scene
 from bayplan.questions.fixes.remedies.slips import meant, typo
 from bayplan.questions.fixes.remedy import FieldPath, Harm, Item, Ladder, Remedy, Setting, Target, value_at
@@ -16,6 +17,9 @@ from bayplan.scheduler.rejections import DeviceShortage
 
 Claim = ResourceClaim | ResourceClaimTemplate
 
+_NO_SUCH_KEY = re.compile(r"no such key: (\w+)")
+_OF_A_CLASS = re.compile(r"class (\S+): selector")
+_DOMAIN = re.compile(r"""(?:attributes|capacity)\[\s*['"]([^'"]+)""")
 _NAMED_BY: dict[str, tuple[type[Claim], str]] = {
     "ResourceClaim": (ResourceClaim, "resourceClaimName"),
     "ResourceClaimTemplate": (ResourceClaimTemplate, "resourceClaimTemplateName"),
@@ -37,6 +41,50 @@ def respell(scene: Scene, ref: str) -> Iterator[Ladder]:
                 scene.pod_setting(right, "resourceClaims", Item("name", each), field) for each in entries
             )
             yield typo(field, name, right, *settings)
+
+
+def respell_key(scene: Scene, words: str) -> Iterator[Ladder]:
+    """A selector reads an attribute or a capacity that no device has, or reads it under a wrong domain."""
+    if not (missing := _NO_SUCH_KEY.search(words)):
+        return
+    names, domains = set(), set()
+    for each in scene.store.all(ResourceSlice):
+        for device in each.spec.devices:
+            for qualified in (*(device.basic or device).attributes, *(device.basic or device).capacity):
+                domain, _, name = qualified.rpartition("/")
+                names.add(name)
+                domains.add(domain or each.spec.driver)
+    holders: list[tuple[Object, FieldPath]] = [(claim, (*path, "requests")) for claim, path in _claims(scene)]
+    if in_class := _OF_A_CLASS.match(words):
+        holders = [
+            (each, ("spec", "selectors")) for each in scene.store.all(DeviceClass) if each.key == in_class[1]
+        ]
+    written = [(obj, path, value_at(document_of(obj), path)) for obj, path in holders]
+    used = {
+        domain
+        for *_, value in written
+        for cel in _cels(value)
+        for domain in _DOMAIN.findall(cel["expression"])
+    }
+    for wrong, known in (missing[1], names), *[(domain, domains) for domain in sorted(used)]:
+        if not (right := meant(wrong, known)):
+            continue
+        key, settings = re.compile(rf"""(?<=[.?'"]){re.escape(wrong)}(?![\w.-]*\w['"])(?!\w)"""), []
+        for obj, path, value in written:
+            changed = copy.deepcopy(value)
+            for cel in _cels(changed):
+                cel["expression"] = key.sub(right, cel["expression"])
+            if changed != value:
+                settings.append(Setting(Target.of(obj), path, changed))
+        if settings:
+            yield typo("selector's key", wrong, right, *settings)
+
+
+def _cels(value: object) -> Iterator[Document]:
+    if isinstance(value, dict) and isinstance(value.get("expression"), str):
+        yield value
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _cels(inner)
 
 
 def ask_for_less(scene: Scene, shortage: DeviceShortage) -> Iterator[Ladder]:

@@ -5,15 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from bayplan.objects.codec import to_builtins
-from bayplan.objects.nodes import Node
+from bayplan.objects.nodes import HOSTNAME, Node
 from bayplan.objects.pods import Pod
 from bayplan.objects.policy import PodDisruptionBudget
 from bayplan.objects.selectors import Requirement
+from bayplan.objects.training import JobSet
+from bayplan.objects.workloads import Job
 from bayplan.questions.fixes.remedies.rollouts import more_replicas
 from bayplan.questions.fixes.remedies.scene import Scene
-from bayplan.questions.fixes.remedy import Harm, Ladder, Remedy, Setting, Target, thinned
+from bayplan.questions.fixes.remedy import FieldPath, Harm, Ladder, Remedy, Setting, Target, thinned
 from bayplan.questions.question import Drain, Outage
+from bayplan.questions.subjects import lost_node
 from bayplan.questions.words import agree, count, duration, listing
+from bayplan.scheduler.judgement import Judgement
+from bayplan.scheduler.rejections import ClaimProblem, Repelled
 from bayplan.simulation.drain import Obstacle
 
 _FLAGS = {
@@ -26,6 +31,7 @@ _FLAGS = {
     ),
 }
 _TIMEOUTS_S = (60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400)
+_MOST_RETRIES = 32
 _ONLY_WHEN_OFF = "if a machine still runs, its pods run twice: make sure that it is off"
 
 
@@ -160,6 +166,53 @@ def surge_nodes(scene: Scene) -> Iterator[Ladder]:
             )
             for surge in range(action.surge + 1, action.surge + 9)
         ]
+
+
+def release_holds(scene: Scene, pod: Pod, judgement: Judgement) -> Iterator[Ladder]:
+    """Pods that linger on a dead node keep their devices and claims, and repel others from their zone."""
+    said = [rejection for each in judgement.rejected.values() for _, rejection in each]
+    in_use = {each.claim for each in said if isinstance(each, ClaimProblem) and each.kind == "in-use"}
+    terms = {each.term for each in said if isinstance(each, Repelled) and each.term.topology_key != HOSTNAME}
+    if not (pod.spec.resource_claims or in_use or terms):
+        return
+    dead = (node.key for node in scene.store.all(Node) if lost_node(scene.run.world, node.key))
+    holders = [
+        each
+        for name in dead
+        for each in scene.store.pods_on(name)
+        if (pod.spec.resource_claims and each.spec.resource_claims)
+        or not in_use.isdisjoint(each.claim_keys)
+        or (terms and each.terminating)
+    ]
+    if holders:
+        yield from delete_dead_nodes(scene, holders)
+
+
+def more_retries(scene: Scene) -> Iterator[Ladder]:
+    """For a job that fails because a drain or an outage takes its pods."""
+    subject, run = scene.subject, scene.run
+    path: FieldPath
+    if run.question.action is None:
+        return
+    if isinstance(subject, JobSet) and run.before.store.get(JobSet, subject.key) is None:
+        policy = subject.spec.failure_policy
+        path, now = ("spec", "failurePolicy", "maxRestarts"), policy.max_restarts if policy else 0
+    elif isinstance(subject, Job):
+        path, now = ("spec", "backoffLimit"), subject.spec.backoff_limit or 0
+    else:
+        return
+    gives_up = "the work of its lost pods is done again, and a real fault is retried too"
+    yield [
+        Remedy(
+            "retries",
+            "",
+            Harm.MARGIN,
+            f"set {'.'.join(map(str, path[1:]))} to {number}",
+            gives_up,
+            (scene.setting(path, number),),
+        )
+        for number in range(now + 1, now + _MOST_RETRIES + 1)
+    ]
 
 
 def delete_dead_nodes(scene: Scene, pods: Sequence[Pod]) -> Iterator[Ladder]:

@@ -58,6 +58,8 @@ def more_nodes(scene: Scene, pod: Pod, judgement: Judgement) -> Iterator[Ladder]
     ):
         options += [zones, _one_per_zone((*zones, *models))]
     waiting = len(scene.store.pods_on("")) + max(0, scene.progress.desired - scene.progress.updated)
+    if scene.progress.looping is not None:
+        waiting += max(0, scene.progress.updated - scene.progress.ready)
     displaced = scene.progress.desired if scene.run.drain and not scene.run.drain.drained else 0
     for likes in {tuple(node.key for node in likes): likes for likes in options if likes}.values():
         yield _ladder(scene, likes, min(_MOST_NODES, max(1, waiting, displaced) * len(likes)))

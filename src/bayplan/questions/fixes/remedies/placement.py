@@ -87,6 +87,7 @@ def _remedies(scene: Scene, pod: Pod, said: dict[str, Rejection]) -> Iterator[La
             yield from devices.ask_for_less(scene, max(shortages, key=lambda each: each.matching))
         case OfThePod():
             yield from devices.respell(scene, first.object)
+            yield from devices.respell_key(scene, first.words)
         case Untolerated():
             yield from labels.tolerate(scene, first.taint)
         case LabelMismatch():

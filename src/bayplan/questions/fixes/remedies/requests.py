@@ -9,9 +9,10 @@ from itertools import accumulate
 from bayplan.objects.pods import Container, Pod, PodSpec
 from bayplan.objects.policy import LimitRange, LimitRangeItem
 from bayplan.objects.qos import qos_class
-from bayplan.objects.quantity import Notation, Quantity
+from bayplan.objects.quantity import Notation, Quantity, readable
 from bayplan.objects.resources import pod_requests
 from bayplan.questions.fixes.remedies.scene import Scene
+from bayplan.questions.fixes.remedies.slips import NO_LOSS_IF_TYPO
 from bayplan.questions.fixes.remedy import Harm, Item, Ladder, Remedy, Setting, thinned
 from bayplan.questions.placement import Unplaced
 from bayplan.questions.words import listing
@@ -27,11 +28,11 @@ _CUTTABLE = {
 
 
 def smaller_request(
-    scene: Scene, pod: Pod, resource: str, free: Mapping[str, int], *, pinned: bool = False
+    scene: Scene, pod: Pod, resource: str, free: Mapping[str, int], *, pinned: bool = False, core: int = 1
 ) -> Iterator[Ladder]:
     """`free` is by node. What fits is a share of that room, with or without the room of the pods replaced.
 
-    A `pinned` pod keeps whole CPUs, and limits that equal its requests.
+    A `pinned` pod keeps whole CPUs, in multiples of `core`, and limits that equal its requests.
     """
     wanted = pod_requests(pod.spec).get(resource)
     if resource not in _CUTTABLE or not wanted or not _is_current(scene, pod, resource):
@@ -44,7 +45,7 @@ def smaller_request(
         # The judgement is of a world in which the other members have their nodes.
         own |= {node: [wanted] * _MOST_MEMBERS_ON_A_NODE for node in free}
     rooms = {room for node, left in free.items() for room in accumulate(sorted(own[node]), initial=left)}
-    unit = _unit(resource, pinned)
+    unit = core * 1000 if pinned and resource == "cpu" else _CUTTABLE[resource][0]
     shares = {
         room // pods // unit * unit
         for room in rooms
@@ -58,14 +59,62 @@ def smaller_request(
             (least - (least - half) * part // 8) // unit * unit for part in range(1, 9) if half < least
         }
     cuts = (
-        _cut(scene, pod, resource, wanted, share, pinned) for share in thinned(sorted(shares, reverse=True))
+        _cut(scene, pod, resource, wanted, share, unit, pinned)
+        for share in thinned(sorted(shares, reverse=True))
     )
     if ladder := [remedy for remedy in cuts if remedy]:
         yield ladder
 
 
-def _unit(resource: str, pinned: bool) -> int:
-    return 1000 if pinned and resource == "cpu" else _CUTTABLE[resource][0]
+def whole_cores(scene: Scene, core: int) -> Iterator[Ladder]:
+    """Round each container's own CPUs to a multiple of `core`, down and then up."""
+    unit = core * 1000
+    odd = {name: now for name, now in _limits(scene, "cpu").items() if now % unit and not now % 1000}
+    down = {name: now // unit * unit for name, now in odd.items()}
+    if odd and all(down.values()):
+        gives_up = f"each pod can use {(sum(odd.values()) - sum(down.values())) // 1000} cpu less"
+        yield [_resize(scene, "request", "cpu", Harm.SMALLER_PODS, "lower", down, gives_up)]
+    if odd:
+        up = {name: size + unit for name, size in down.items()}
+        yield [_resize(scene, "round up", "cpu", Harm.SMALLER_PODS, "raise", up, "each pod takes more cpu")]
+
+
+def whole_bytes(scene: Scene) -> Iterator[Ladder]:
+    """Less than a mebibyte, such as 400m, is a slip for 400Mi."""
+    odd = {name: now for name, now in _limits(scene, "memory").items() if now % 1000}
+    sizes = {
+        name: (now if now < _MEBIBYTE else -(-now // _MEBIBYTE)) * _MEBIBYTE for name, now in odd.items()
+    }
+    if sizes:
+        slip = min(odd.values()) < _MEBIBYTE
+        gives_up = NO_LOSS_IF_TYPO if slip else "each container takes less than 1Mi more"
+        yield [_resize(scene, "round up", "memory", Harm.TECHNICALITY, "raise", sizes, gives_up)]
+
+
+def _limits(scene: Scene, resource: str) -> dict[str, int]:
+    """By container. A Guaranteed pod's requests are the same, whether or not they are written."""
+    return {each.name: int(each.resources.limits.get(resource, 0)) for each in _containers(scene.spec)}
+
+
+def _as_written(resource: str, millis: int) -> str:
+    return f"{millis}m" if millis % 1000 and millis < _MEBIBYTE else readable(resource, millis)
+
+
+def _resize(
+    scene: Scene, family: str, resource: str, harm: Harm, verb: str, sizes: dict[str, int], gives_up: str
+) -> Remedy:
+    now = _limits(scene, resource)
+    changes = [
+        f"{_as_written(resource, now[name])} to {_amount(resource, size)}" + f" for {name}" * (len(now) > 1)
+        for name, size in sizes.items()
+    ]
+    settings = tuple(
+        _setting(scene, name, side, resource, size)
+        for name, size in sizes.items()
+        for side in ("requests", "limits")
+    )
+    summary = f"{verb} the {resource} request and limit from {listing(changes)}"
+    return Remedy(family, resource, harm, summary, gives_up, settings)
 
 
 def _is_current(scene: Scene, pod: Pod, resource: str) -> bool:
@@ -82,8 +131,10 @@ def _containers(spec: PodSpec) -> tuple[Container, ...]:
     return *spec.containers, *spec.init_containers
 
 
-def _cut(scene: Scene, pod: Pod, resource: str, wanted: int, total: int, pinned: bool) -> Remedy | None:
-    unit, risk = _unit(resource, pinned), _CUTTABLE[resource][1]
+def _cut(
+    scene: Scene, pod: Pod, resource: str, wanted: int, total: int, unit: int, pinned: bool
+) -> Remedy | None:
+    risk = _CUTTABLE[resource][1]
     room = total - pod.spec.overhead.get(resource, 0)
     now: dict[str, int] = {
         each.name: each.resources.requests.get(resource, 0) for each in _containers(pod.spec)

@@ -80,12 +80,12 @@ class Scene:
         return value_at(self.document, (*self._template, "spec", *path))
 
     def pod_setting(self, value: object, *path: str | Item) -> Setting:
-        return self._setting((*self._template, "spec", *path), value)
+        return self.setting((*self._template, "spec", *path), value)
 
     def pod_metadata(self, value: str, field: str, key: str) -> Setting:
-        return self._setting((*self._template, "metadata", field, key), value)
+        return self.setting((*self._template, "metadata", field, key), value)
 
-    def _setting(self, path: FieldPath, value: object) -> Setting:
+    def setting(self, path: FieldPath, value: object) -> Setting:
         if not is_custom(self.target.group_kind):
             return Setting(self.target, path, value)
         # A JSON patch counts items, and adds a field only to a parent that is there.
