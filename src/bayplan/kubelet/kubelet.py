@@ -126,6 +126,8 @@ class Kubelet(Reconciler):
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
         if new is not None:
             (self._unready.discard if new.ready else self._unready.add)(new.key)
+        if old is not None and old.key in self._looping:
+            self._review(old.key)
         if new is None and old is not None:
             self.lost.add(old.key)
         elif old is None and new is not None:
@@ -140,7 +142,7 @@ class Kubelet(Reconciler):
                 self._arrive(key, scheduled=True)
 
     def _review(self, node_name: str) -> None:
-        """Room has come free, which may end a loop."""
+        """Room has come free or the node has changed, which may end a loop."""
         for key in list(self._looping[node_name]):
             self._looping.discard(node_name, key)
             self._arrive(key, scheduled=False)
@@ -327,9 +329,15 @@ class Kubelet(Reconciler):
 
     def _restore(self, mirror: Pod) -> None:
         """The static pod never stopped, so its mirror comes back as it was."""
-        if not self._working_node(mirror.spec.node_name):
+        if (node := self._working_node(mirror.spec.node_name)) is None:
             return
-        meta = replace(mirror.metadata, uid="", deletion_timestamp=None, deletion_grace_period_seconds=None)
+        meta = replace(
+            mirror.metadata,
+            uid="",
+            owner_references=(replace(node.as_controller(), block_owner_deletion=False),),
+            deletion_timestamp=None,
+            deletion_grace_period_seconds=None,
+        )
         made = self.api.create(replace(mirror, metadata=meta))
         if isinstance(made, Pod):
             self._arrivals.pop(made.key, None)

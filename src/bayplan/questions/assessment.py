@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
+from bayplan.controllers.cluster.tainteviction import TaintEvictionController
 from bayplan.kubelet import Kubelet
 from bayplan.objects.meta import Object
 from bayplan.objects.pods import Pod
@@ -30,6 +31,7 @@ from bayplan.scheduler.judgement import Doubt
 _ORDER = {code: place for place, code in enumerate(Code)}
 _OF_OBJECTS = (Code.OBJECT_REFUSED, Code.GATEWAY_NOT_DEPLOYED)
 _HORIZON = Doubt("horizon", "the run was still going when its time ran out")
+_SPINNING = Doubt("horizon", "the controllers kept undoing each other's work, so the run never came to rest")
 # The same pod can wait for the one reason and then for the other, and is no worse off.
 _ALIKE = {Code.PINNED_BY_DISK: Code.UNSCHEDULABLE, Code.UNSCHEDULABLE: Code.PINNED_BY_DISK}
 
@@ -40,18 +42,22 @@ class Tally:
     def __init__(self, unmodelled: Unmodelled, *, sizing: bool = False) -> None:
         self.unmodelled = unmodelled
         self.bearing: list[Doubt] = []
+        # Why a run that is not settled was given up.
+        self.unrest = _HORIZON
         # `size` asks which nodes are needed, whoever adds them.
         self._autoscalers = () if sizing else unmodelled.node_autoscalers()
         self._found: list[tuple[Finding, Problem]] = []
 
     def add(self, problem: Problem, *, new: bool, counts: bool, settled: bool = True) -> None:
         """One that `counts` blocks, unless it is in doubt: then the verdict is."""
-        doubts = problem.doubts if settled else (*problem.doubts, _HORIZON)
+        doubts = problem.doubts if settled else (*problem.doubts, self.unrest)
         if isinstance(problem.cause, Unplaced) and problem.cause.wants_a_node:
             doubts += self._autoscalers
         doubts += unread.doubts_about(self.unmodelled.unread, problem)
         details = problem.details
-        if doubts:
+        if doubts and doubts[0] is self.unrest:
+            details += (f"This is not certain: {doubts[0].reason}.",)
+        elif doubts:
             details += (f"This is not certain. {doubts[0].object} is not modelled: {doubts[0].reason}.",)
         if counts:
             self.bearing += doubts
@@ -111,6 +117,7 @@ def assess(question: Question, baseline: Baseline, run: Run) -> Assessment:
     assessment = Assessment(question, baseline, run, _touched(run, accepted), tally)
     doctor, standings = Diagnostician(run), assessment.standings
     settled = run.at_rest and baseline.run.at_rest
+    tally.unrest = _unrest(run)
 
     def add(problem: Problem, *, new: bool) -> None:
         ref = problem.subject.ref
@@ -145,13 +152,14 @@ def assess(question: Question, baseline: Baseline, run: Run) -> Assessment:
     tally.bearing += _unseen(
         question, baseline, {run.journal.subject(pod).ref for pod in made} if baseline.unseen else set()
     )
-    tally.bearing += [] if settled else [_HORIZON]
+    tally.bearing += [] if settled else [tally.unrest]
     return assessment
 
 
 def _assess_rest(question: Question, baseline: Baseline) -> Assessment:
     """With no change, the question is about what was written by hand."""
     run, tally = baseline.run, Tally(baseline.unmodelled)
+    tally.unrest = _unrest(run)
     for problem in baseline.problems:
         counts = not problem.subject.from_cluster and (problem.lasts or question.strict)
         tally.add(problem, new=False, counts=counts, settled=run.at_rest or not problem.lasts)
@@ -161,8 +169,12 @@ def _assess_rest(question: Question, baseline: Baseline) -> Assessment:
     tally.bearing += _guesses(run, placed)
     tally.bearing += unread.bearing_on_pods(run.world.store, placed)
     tally.bearing += _untold(each for each in baseline.standings.values() if not each.subject.from_cluster)
-    tally.bearing += [] if run.at_rest else [_HORIZON]
+    tally.bearing += [] if run.at_rest else [tally.unrest]
     return Assessment(question, baseline, run, {}, tally)
+
+
+def _unrest(run: Run) -> Doubt:
+    return _SPINNING if run.world.spun else _HORIZON
 
 
 def _placed(run: Run) -> list[Pod]:
@@ -227,6 +239,11 @@ def _guesses(run: Run, placed: list[Pod]) -> Iterator[Doubt]:
     """Where the model let a pod start, and a real cluster might not."""
     world = run.world
     contended, doubts = world.actor(Kubelet).contended, world.scheduler.doubts
+    if spared := world.actor(TaintEvictionController).spared:
+        nodes = {run.journal.subject(pod).ref: pod.spec.node_name for pod in placed if pod.key in spared}
+        for ref, node in nodes.items():
+            why = f"its pods tolerate a NoExecute taint of {node} only for a while"
+            yield Doubt(ref, f"{why}, and are evicted and come back again and again")
     for pod in placed:
         if pod.spec.volumes and (contention := contended.get(pod.key)):
             claim, holder = contention

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from bayplan.apiserver import Refusal
 from bayplan.apiserver.versions import served_version
 from bayplan.controllers.workloads.owners import controlled_by
-from bayplan.controllers.workloads.progress import pods_of_workload
+from bayplan.controllers.workloads.progress import pinned_by_template, pods_of_workload
 from bayplan.kubelet.status import unseen
 from bayplan.objects.meta import Object
 from bayplan.objects.nodes import UNREACHABLE, Node
@@ -130,6 +130,8 @@ class Diagnostician:
             or not (waiting or unready or standing.progress.refusal)
         )
         stranded = [pod for pod in stranded if pod.active or holds_place]
+        if remade := [pod for pod in stranded if pod.active and pinned_by_template(world.store, pod)]:
+            stranded = stranded if isinstance(subject, StatefulSet) else remade
         if stranded and (
             not belongs_to_node(stranded[0]) or (not standing.progress.rolled_out and holds_place)
         ):
@@ -172,7 +174,13 @@ class Diagnostician:
         halt = (
             next((each for each in outage.halts if node and each.zone == node.zone), None) if outage else None
         )
-        if pod.terminating:
+        if pinned_by_template(self._world.store, pod):
+            fate = "is deleted" if node is None else "is down"
+            why = f"The template's nodeName pins its pods to {pod.spec.node_name}, which {fate}."
+            why += " Every successor is bound there too, and never starts."
+        elif node is None:
+            why = "The Node is deleted, and no kubelet is there to run it."
+        elif pod.terminating:
             why = "No kubelet confirms that it has stopped, and until then no successor is made."
             why += " Deleting the Node ends the wait."
         elif halt is not None and halt.blackout:
@@ -181,7 +189,7 @@ class Diagnostician:
             why = (
                 f"With {halt.unready} of the {halt.nodes} nodes in its zone down, Kubernetes stops evicting."
             )
-        elif node and any(taint.effect == "NoExecute" for taint in node.spec.taints):
+        elif any(taint.effect == "NoExecute" for taint in node.spec.taints):
             why = f"It tolerates {UNREACHABLE} without a limit, so it is never evicted."
         else:
             why = "The node has no NoExecute taint, so nothing is evicted from it."

@@ -14,7 +14,16 @@ from bayplan.controllers import cluster, storage, workloads
 from bayplan.controllers.devices.resourceclaim import ResourceClaimController
 from bayplan.kubelet import Kubelet
 from bayplan.objects.devices import claim_names
+from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
+from bayplan.objects.workloads import (
+    DaemonSet,
+    Deployment,
+    Job,
+    ReplicaSet,
+    ReplicationController,
+    StatefulSet,
+)
 from bayplan.reconciler import Reconciler
 from bayplan.scheduler.config import SchedulerConfig, load_config
 from bayplan.scheduler.judgement import Judgement
@@ -25,8 +34,9 @@ from bayplan.simulation.scheduling import Scheduling
 R = TypeVar("R", bound=Reconciler)
 
 HORIZON_S = 30 * 86400.0
-# Actors that still keep each other busy after this many turns without time passing never stop.
-_MAX_TURNS_AT_ONCE = 100_000
+# Few moments take more turns than this. Those that do are allowed turns and writes by the cluster's size.
+_FREE_TURNS = 50
+_STEPS_AT_ONCE, _STEPS_PER_OBJECT = 5_000, 50
 _KUBELET_CHECKS = ("NodeResourcesFit", "NodeAffinity", "NodePorts", "TaintToleration")
 
 
@@ -36,6 +46,10 @@ class World:
     def __init__(self, api: ApiServer, config: SchedulerConfig | None = None) -> None:
         self.api, self.store, self.clock = api, api.store, api.clock
         self._actors: dict[str, Reconciler] = {}
+        # Whether a run was given up because the actors kept each other busy with no time passing.
+        self.spun = False
+        # Of the present moment: the turns taken, and the sum of turns and writes at which it is given up.
+        self._turns = self._last_step = 0
         for controller in (
             *workloads.CONTROLLERS,
             *storage.CONTROLLERS,
@@ -77,8 +91,9 @@ class World:
         return twin
 
     def settle(self, until: Callable[[], bool] | None = None, *, horizon_s: float = HORIZON_S) -> bool:
-        """Run to rest, or until the test holds between two moments. False if the horizon came first."""
+        """Run to rest, or until the test holds between two moments. False if neither ever comes."""
         self._start_operators()
+        self._turns = 0
         clock, scheduling, horizon = self.clock, self.actor(Scheduling), self.clock.after(horizon_s)
         while self._take_turns():
             if until is not None and until():
@@ -92,13 +107,15 @@ class World:
             elif moment > horizon:
                 break
             else:
+                if moment > clock.now:
+                    self._turns = 0
                 for timer in clock.advance():
                     self._actors[timer.actor].enqueue(timer.key)
         return False
 
     def _take_turns(self) -> bool:
         """Let the actors work until none has anything left to do at this moment."""
-        for _ in range(_MAX_TURNS_AT_ONCE):
+        while not self._spins():
             worked = False
             for actor in self._actors.values():
                 if actor.busy:
@@ -106,7 +123,30 @@ class World:
                     worked = True
             if not worked:
                 return True
+        self.spun = True
         return False
+
+    def _spins(self) -> bool:
+        """Count a turn. A long chain of work moves each object a few times, and a loop has no such bound."""
+        self._turns += 1
+        if self._turns < _FREE_TURNS:
+            return False
+        step = self._turns + self.store.version
+        if self._turns == _FREE_TURNS:
+            self._last_step = step + _STEPS_AT_ONCE + _STEPS_PER_OBJECT * self._size()
+        return step > self._last_step
+
+    def _size(self) -> int:
+        """The objects that there are, and the pods that may yet be made."""
+        store = self.store
+        others = store.all_but_pods()
+        size = len(others) + len(store.all(Pod)) + len(store.all(DaemonSet)) * len(store.all(Node))
+        for each in others:
+            if isinstance(each, Deployment | ReplicaSet | ReplicationController | StatefulSet):
+                size += max(each.spec.replicas, 0)
+            elif isinstance(each, Job):
+                size += max(each.spec.completions or 0, each.spec.parallelism or 0)
+        return size
 
     def with_claims(self, pod: Pod) -> Pod:
         """Make a pod's claims from their templates now, without waiting for the controller's turn."""

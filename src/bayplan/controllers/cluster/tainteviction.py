@@ -6,11 +6,15 @@ from datetime import datetime
 from functools import lru_cache
 
 from bayplan.apiserver import ApiServer
+from bayplan.controllers.workloads.progress import pinned_by_template, refused_without_end
 from bayplan.objects.meta import find_condition
 from bayplan.objects.nodes import Node, Taint, Toleration
 from bayplan.objects.pods import Pod
 from bayplan.reconciler import Reconciler
-from bayplan.store.forkable import Overlay
+from bayplan.store.forkable import Index, Overlay
+
+# A controller whose pods are evicted from one node this many times over is taken to go on for ever.
+_ENDLESS_ROUNDS = 20
 
 
 @lru_cache(maxsize=1024)
@@ -37,6 +41,10 @@ class TaintEvictionController(Reconciler):
         super().__init__(api)
         self._taints: dict[str, tuple[Taint, ...]] = {}
         self._due: Overlay[str, datetime] = Overlay()
+        # By node and controller uid: the rounds of evictions, and when the last was.
+        self._rounds: Index[str, str, tuple[int, datetime]] = Index()
+        # Pods that are left running, although they and their successors would be evicted without end.
+        self.spared: dict[str, Pod] = {}
 
     def watch(self) -> None:
         self.store.watch(Node, self._node_changed)
@@ -66,6 +74,8 @@ class TaintEvictionController(Reconciler):
             self._taints[node.key] = taints
         else:
             del self._taints[node.key]
+        for owner in list(self._rounds[node.key]):
+            self._rounds.discard(node.key, owner)
         for pod in self.store.pods_on(node.key):
             self._review(pod)
 
@@ -75,10 +85,16 @@ class TaintEvictionController(Reconciler):
         if new is None:
             if old is not None and old.spec.node_name in self._taints:
                 self._due.pop(old.key)
-        elif new.spec.node_name in self._taints and (old is None or old.spec is not new.spec):
+                self.spared.pop(old.key, None)
+        elif new.spec.node_name in self._taints and (
+            old is None
+            or old.spec is not new.spec
+            or (refused_without_end(old) and not refused_without_end(new))
+        ):
             self._review(new)
 
     def _review(self, pod: Pod, used_up: float = 0) -> None:
+        self.spared.pop(pod.key, None)
         seconds = _patience(pod.spec.tolerations, self._taints.get(pod.spec.node_name, ()))
         if seconds is None or pod.mirror:
             self._due.pop(pod.key)
@@ -89,6 +105,32 @@ class TaintEvictionController(Reconciler):
 
     def sync(self, key: str) -> None:
         pod, due = self.store.get(Pod, key), self._due.get(key)
-        if pod is not None and due is not None and due <= self.clock.now and not pod.terminating:
+        if pod is None or due is None or due > self.clock.now or pod.terminating:
+            return
+        if refused_without_end(pod) or self._returns_to_dead_node(pod):
+            # Its successor would fare the same, so it stands for them all.
+            self._due.pop(key)
+        elif self._keeps_returning(pod):
+            self._due.pop(key)
+            self.spared[key] = pod
+        else:
             self.api.record(self.name, "TaintManagerEviction", pod, f"Marking for deletion Pod {key}")
             self.api.disrupt(pod, "DeletionByTaintManager", "Taint manager: deleting due to NoExecute taint")
+
+    def _returns_to_dead_node(self, pod: Pod) -> bool:
+        """A Job's backoff limit ends its loop."""
+        owner = pod.metadata.controller
+        if pod.status.phase != "Pending" or pod.from_cluster or owner is None or owner.kind == "Job":
+            return False
+        node = self.store.get(Node, pod.spec.node_name)
+        return node is not None and not node.ready and pinned_by_template(self.store, pod)
+
+    def _keeps_returning(self, pod: Pod) -> bool:
+        """Counts a round for each pod that was made no earlier than the last round's eviction."""
+        owner, made = pod.metadata.controller, pod.metadata.creation_timestamp
+        if owner is None or made is None or pod.from_cluster or pod.finished:
+            return False
+        rounds, last = self._rounds[pod.spec.node_name].get(owner.uid, (0, made))
+        if rounds < _ENDLESS_ROUNDS and made >= last:
+            self._rounds.put(pod.spec.node_name, owner.uid, (rounds + 1, self.clock.now))
+        return rounds >= _ENDLESS_ROUNDS

@@ -147,7 +147,7 @@ def progress(api: ApiServer, workload: Workload) -> Progress:
         if len(active) < len(everyone)
         else 0,
         refusal=next(filter(None, refusals), None) if api.failed_creates else None,
-        looping=next((pod for pod in active if pod.status.reason and _refused_by_kubelet(pod)), None),
+        looping=next((pod for pod in active if pod.status.reason and refused_without_end(pod)), None),
         inferred=is_inferred(workload),
         unseen=unseen,
     )
@@ -165,8 +165,15 @@ def progress(api: ApiServer, workload: Workload) -> Progress:
     return replace(counts, desired=workload.spec.replicas)
 
 
-def _refused_by_kubelet(pod: Pod) -> bool:
+def refused_without_end(pod: Pod) -> bool:
+    """Whether it stands for a series of pods, each of which the kubelet fails at once."""
     return pod.status.phase == "Pending" and pod.status.message.startswith("Pod was rejected")
+
+
+def pinned_by_template(store: Store, pod: Pod) -> bool:
+    """Whether its successor would be made with the same nodeName."""
+    owner = store.owner(pod, pod.metadata.controller)
+    return isinstance(owner, PodOwner) and owner.spec.template.spec.node_name == pod.spec.node_name != ""
 
 
 def _with_old(counts: Progress, old: list[Pod], unseen_old: int) -> Progress:
