@@ -44,6 +44,13 @@ def test_a_pod_pinned_to_a_node_whose_taint_it_does_not_tolerate(kind, taint_com
     assert answer.findings[0].fixes[0].summary == "Remove nodeName."
 
 
+def test_a_job_pinned_to_a_tainted_node_fails_and_says_why():
+    (finding,) = ask("plan", [tainted("n0"), node("n1")], workload("Job", "once", nodeName="n0")).findings
+    assert finding.code == "job-failed"
+    assert finding.details[0].endswith("ends on n0 with TaintToleration.")
+    assert finding.fixes[0].summary == "Remove nodeName."
+
+
 def test_the_loop_ends_with_the_taint():
     answer = ask("plan", [tainted("n0"), pinned()], node("n0") | {"spec": {"taints": []}})
     assert (answer.verdict, row(answer, "web").ready) == ("ok", 3)

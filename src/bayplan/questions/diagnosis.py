@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 
 from bayplan.apiserver import Refusal
 from bayplan.apiserver.versions import served_version
@@ -17,7 +18,7 @@ from bayplan.objects.storage import PersistentVolumeClaim
 from bayplan.objects.training import KubeflowJob, TrainingJob
 from bayplan.objects.workloads import DaemonSet, Deployment, RollingUpdate, StatefulSet
 from bayplan.questions.gateways import gateway_problems
-from bayplan.questions.on_node import refusal_details, was_refused
+from bayplan.questions.on_node import refusal_details, refused_and_gone, was_refused
 from bayplan.questions.placement import Placements, Reason
 from bayplan.questions.problems import Code, Problem
 from bayplan.questions.rows import why_unready
@@ -63,11 +64,9 @@ class Diagnostician:
             kind = subject.kind if isinstance(subject, TrainingJob) else "Job"
             summary = sentence(f"The {kind} fails with {failure.reason}: {failure.message}")
             unsure = (Doubt(subject.ref, state.not_modelled),) if state.not_modelled else ()
-            problems.append(
-                Problem(
-                    Code.JOB_FAILED, subject, summary, self._why_it_failed(pods), cause=failure, doubts=unsure
-                )
-            )
+            gone = self._refused_and_gone.get(subject.ref)
+            why = self._why_it_failed([gone, *pods] if gone else pods)
+            problems.append(Problem(Code.JOB_FAILED, subject, summary, why, cause=failure, doubts=unsure))
         reasons = list(self._reasons(standing, pods))
         if not (reasons or problems or self._frozen):
             reasons.append(self._held_back(pods))
@@ -83,6 +82,10 @@ class Diagnostician:
             summary = sentence(f"{lead}: {clause}" if lead else clause[0].upper() + clause[1:])
             problems.append(Problem(code, subject, summary, details, True, cause, related, doubts))
         return problems
+
+    @cached_property
+    def _refused_and_gone(self) -> dict[str, Pod]:
+        return refused_and_gone(self._run)
 
     def _why_it_failed(self, pods: list[Pod]) -> tuple[str, ...]:
         pod = next(

@@ -12,6 +12,7 @@ from bayplan.kubelet.status import unseen
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
 from bayplan.questions.results import Row
+from bayplan.questions.run import Run
 from bayplan.questions.words import sentence
 from bayplan.scheduler.judgement import Judgement
 from bayplan.simulation.world import World
@@ -82,6 +83,13 @@ def _files(cgroup: Cgroup) -> CgroupFiles:
 
 def was_refused(pod: Pod) -> bool:
     return bool(pod.status.reason) and pod.status.message.startswith("Pod was rejected")
+
+
+def refused_and_gone(run: Run) -> dict[str, Pod]:
+    """By workload, the last refused pod that has left no trace, as when a NoExecute taint deletes it."""
+    journal = run.journal
+    pods = (journal.last[uid] for uid in journal.gone)
+    return {journal.subject(pod).ref: pod for pod in pods if pod.finished and was_refused(pod)}
 
 
 def refusal_details(world: World, pod: Pod) -> tuple[str, ...]:

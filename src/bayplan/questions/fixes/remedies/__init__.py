@@ -25,7 +25,7 @@ from bayplan.questions.fixes.remedies import (
 )
 from bayplan.questions.fixes.remedies.scene import Scene
 from bayplan.questions.fixes.remedy import Ladder, Target
-from bayplan.questions.on_node import was_refused
+from bayplan.questions.on_node import refused_and_gone, was_refused
 from bayplan.questions.placement import Unplaced
 from bayplan.questions.problems import Code, Problem
 from bayplan.questions.question import Change, Patch
@@ -72,7 +72,8 @@ def _ladders(run: Run, problem: Problem) -> Iterator[Ladder]:
     elif isinstance(problem.subject, Gateway):
         yield from mesh.deploy_gateway(scene, problem.subject)
     elif code in (Code.KUBELET_REFUSED, Code.JOB_FAILED):
-        if pod := scene.sample or next(filter(was_refused, scene.pods), None):
+        pod = scene.sample or next(filter(was_refused, scene.pods), None)
+        if pod := pod or refused_and_gone(run).get(problem.subject.ref):
             yield from _for_refused(Scene(run, replace(problem, cause=pod)), pod)
         elif code is Code.JOB_FAILED:
             yield from disruptions.more_retries(scene)
