@@ -68,6 +68,20 @@ def test_the_runs_of_a_process_that_dies_are_played_again():
     assert results[20][1] == parent
 
 
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.skipif(sys.platform != "linux", reason="only a fork can run a local function")
+def test_ctrl_c_does_not_reach_a_worker_that_is_still_starting(monkeypatch):
+    start = workers._start_worker
+
+    def interrupted(*arguments):
+        os.kill(os.getpid(), signal.SIGINT)
+        start(*arguments)
+
+    monkeypatch.setattr(workers, "_start_worker", interrupted)
+    pids = workers.run_all(bayplan.load(node("n0"), workers=2), range(4), lambda *_: os.getpid())
+    assert os.getpid() not in list(pids)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_ctrl_c_ends_the_workers_too(sweep):
     endless = [sys.executable, "-m", "bayplan", *sweep, "--runs", "10000", "--workers", "2"]

@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from bayplan.questions.activity import announce, listener
@@ -82,13 +82,28 @@ def _in_processes(cluster: Cluster, items: Sequence[T], task: Task[T, R], worker
     pool = ProcessPoolExecutor(min(workers, len(items)), context, _start_worker, start)
     try:
         with suppress(BrokenProcessPool):
-            for future in [pool.submit(_run_batch, batch) for batch in batches(len(items), workers)]:
+            with _ctrl_c_held_back():
+                futures = [pool.submit(_run_batch, batch) for batch in batches(len(items), workers)]
+            for future in futures:
                 yield from future.result()
     finally:
         for process in multiprocessing.active_children():
             if process not in others:
                 process.kill()
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """A new process inherits this, so Ctrl-C cannot reach it before it has come to ignore the signal."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _start_worker(source: Cluster | Recipe, task: Task[Any, Any], items: Sequence[Any]) -> None:
