@@ -57,7 +57,7 @@ class Progress(Struct, frozen=True):
     # Whether every pod that the strategy means to replace has been, and no more pods exist than are wanted.
     # A rollout that is `held` has gone as far as it is meant to.
     rolled_out: bool = True
-    # "paused", "partition" or "OnDelete" if old pods are kept on purpose; "suspended" for a Job or CronJob.
+    # Why old pods stay: "paused", "partition", "OnDelete" or "no rollout". Or "suspended", for a job.
     held: str = ""
     strategy: str = ""
     max_surge: int = 0
