@@ -4,15 +4,31 @@ import json
 
 import pytest
 
-from tests.answers import nodes, on
-from tests.builders import deployment, node
+from tests.answers import dumped, nodes, on
+from tests.builders import ZONE as ZONE_LABEL
+from tests.builders import anti_affinity, deployment, node, obj, running, workload
 from tests.devices.cases import CLASS, GPU, claim, machine, made_from, request, template, using
 from tests.fixes.replaying import fixes, proved, question
 from tests.kubelet.machines import HEADER, container, topology
+from tests.scheduler import clusters
 from tests.training.jobs import job_set, part
 
 ZONE = {"cpu": 8, "memory": "16Gi"}
 NUMA = [each for name in "ab" for each in (node(name, "16"), topology(name, ZONE, ZONE))]
+
+
+def running_job(job, node_name):
+    """As a dump has it, since the pods of a hand-written Job finish before anything can befall them."""
+    job = dumped(job)
+    job["metadata"]["namespace"] = "default"
+    job["spec"] |= {"selector": {"matchLabels": {"app": "batch"}}, "completions": 1, "parallelism": 1}
+    only = dumped(running("batch-a", node_name, labels={"app": "batch"}, restartPolicy="Never"))
+    owner = {"apiVersion": "batch/v1", "kind": "Job", "controller": True} | job["metadata"]
+    only["metadata"]["ownerReferences"] = [
+        {key: owner[key] for key in owner.keys() - {"namespace", "labels"}}
+    ]
+    only["metadata"]["finalizers"] = ["batch.kubernetes.io/job-tracking"]
+    return job, only
 
 
 def summaries(*args):
@@ -65,6 +81,29 @@ def test_a_slip_in_a_selectors_key(tmp_path, domain, key, slip):
     wish = template("one", request("gpu", f"device.attributes['{domain}'].{key} == 0"))
     change = [wish, deployment("web", **made_from("one"))]
     assert summaries(tmp_path, [CLASS, *machine("n0")], change) == [f"Correct the selector's key {slip}."]
+
+
+def test_a_claim_for_one_pod_that_a_dead_node_holds(tmp_path):
+    spec = {"accessModes": ["ReadWriteOncePod"], "capacity": {"storage": "1Gi"}, "storageClassName": "disk"}
+    volume = obj("v1", "PersistentVolume", "disk", spec=spec | {"csi": {"driver": "d", "volumeHandle": "h"}})
+    data = clusters.claim("data", "disk", modes=["ReadWriteOncePod"], volumeName="disk")
+    web = deployment("web", volumes=clusters.mounting("data"), **on("n0"))
+    assert "Delete the Node objects of the dead machines." in summaries(
+        tmp_path, [*nodes(2), volume, data, web], (), "fail n0"
+    )
+
+
+def test_a_zone_that_a_dead_nodes_pod_holds(tmp_path):
+    web = deployment("web", affinity=anti_affinity("web", ZONE_LABEL) | on("n0")["affinity"])
+    assert "Delete the Node objects of the dead machines." in summaries(
+        tmp_path, [*nodes(2, zone="a"), web], (), "fail n0"
+    )
+
+
+def test_a_job_that_may_not_retry(tmp_path):
+    fragile = workload("Job", "batch", fields={"backoffLimit": 0}, **on("n0"))
+    started = [*nodes(2), *running_job(fragile, "n0")]
+    assert summaries(tmp_path, started, (), "drain n0") == ["Set backoffLimit to 1."]
 
 
 def test_a_job_set_that_may_not_restart(tmp_path):
