@@ -122,27 +122,22 @@ class Usage:
         self.padded["cpu"].add(row, sign * padded["cpu"])
         self.padded["memory"].add(row, sign * padded["memory"])
 
-    def steps(self, demand: Demand) -> list[tuple[Gauge, int]]:
-        """What one more pod adds to each gauge."""
-        sign = self._direction
-        steps = [(self.gauge(name), sign * amount) for name, amount in demand.amounts.items()]
-        return steps + [(gauge, sign * demand.padded[name]) for name, gauge in self.padded.items()]
-
     @contextmanager
     def on_every_node(self, demand: Demand) -> Iterator[None]:
         """For a while, as if each node had one more pod."""
-        steps = self.steps(demand)
+        parts = [(self.gauge(name), amount) for name, amount in demand.amounts.items()]
+        parts += [(gauge, demand.padded[name]) for name, gauge in self.padded.items()]
 
         def shift(sign: int) -> None:
-            for gauge, amount in steps:
+            for gauge, amount in parts:
                 gauge.column += sign * amount
                 gauge.floor += sign * amount
 
-        shift(1)
+        shift(self._direction)
         try:
             yield
         finally:
-            shift(-1)
+            shift(-self._direction)
 
     def copy(self) -> Usage:
         twin = copy.copy(self)

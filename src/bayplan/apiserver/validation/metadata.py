@@ -31,15 +31,10 @@ _MAX_ANNOTATION_BYTES = 256 << 10
 def label_problems(labels: Labels) -> tuple[Problem, ...]:
     found = []
     for key, value in labels.items():
-        if _is_bad_label(key, value):
+        if qualified_name(key) or label_value(value):
             both = *spelling(qualified_name, key), *spelling(label_value, value)
             found += [problem._replace(written=(key,)) for problem in both]
     return tuple(found)
-
-
-@lru_cache(maxsize=8192)
-def _is_bad_label(key: str, value: str) -> bool:
-    return bool(qualified_name(key) or label_value(value))
 
 
 def annotation_problems(annotations: dict[str, str]) -> Problems:

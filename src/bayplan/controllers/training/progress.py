@@ -9,7 +9,7 @@ from bayplan.controllers.training.child_jobs import job_names, pods_at_once
 from bayplan.controllers.training.operator import unseen_names
 from bayplan.controllers.training.roles import roles_of
 from bayplan.controllers.workloads.owners import children, controlled_pods
-from bayplan.controllers.workloads.progress import Progress, progress
+from bayplan.controllers.workloads.progress import Progress, progress, refused_without_end
 from bayplan.objects.training import JobSet, TFJob, TrainingJob, ending, managed_elsewhere
 from bayplan.objects.workloads import Job
 from bayplan.store import Store
@@ -45,7 +45,7 @@ def training_progress(api: ApiServer, job: TrainingJob, outdated: Set[str] = fro
         terminating=len(own) - len(active) + sum(each.terminating for each in parts),
         held="suspended" if job.spec.suspend and end is None else "no rollout" if kept and not idle else "",
         refusal=next(filter(None, refusals), None),
-        looping=next((pod for pod in active if pod.status.message.startswith("Pod was rejected")), None),
+        looping=next(filter(refused_without_end, active), None),
         failure=end if end is not None and end.type == "Failed" else None,
         complete=end is not None and end.type != "Failed",
         unseen=unseen + sum(each.unseen for each in parts),
