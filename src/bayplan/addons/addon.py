@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from bayplan.apiserver.admission.webhooks.played import PlayedWebhooks
     from bayplan.apiserver.validation import Validation
     from bayplan.controllers.autoscaling.bounds import ScalerKind
+    from bayplan.controllers.operated.known import KnownOperator
     from bayplan.controllers.workloads.kinds import WorkloadKind
     from bayplan.extensions import RemediesIn
     from bayplan.findings.checks import Check
@@ -33,6 +34,7 @@ class Behaviour(Struct, frozen=True, kw_only=True):
     schedulers: tuple[ProvidedProfiles, ...] = ()
     autoscalers: tuple[AddonAutoscaler, ...] = ()
     workloads: tuple[WorkloadKind[Any], ...] = ()
+    operators: tuple[KnownOperator, ...] = ()
     scalers: tuple[ScalerKind, ...] = ()
     makers: tuple[MakerRules, ...] = ()
     checks: tuple[Check, ...] = ()

@@ -45,6 +45,12 @@ class Rewritten(Derived):
     __slots__ = ()
 
 
+class EarlierPod(DocumentPart):
+    """As a pod's template: the document of the pod that it copies, which has been through the webhooks."""
+
+    __slots__ = ()
+
+
 def security_contexts(pod: Document) -> dict[str, Document]:
     """Those of a pod's containers, by name."""
     spec = without_nulls(pod.get("spec") or {})

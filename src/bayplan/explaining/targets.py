@@ -5,9 +5,11 @@ from __future__ import annotations
 from contextlib import suppress
 
 from bayplan.apiserver import find_object
+from bayplan.controllers.operated.keeper import PodKeeper
 from bayplan.engine.cluster import LoadedCluster
 from bayplan.errors import InputError
 from bayplan.findings.checks import checks_of
+from bayplan.findings.unknowns.waivers import waives
 from bayplan.objects.gangs import POD_GROUP, PodGroup, group_key
 from bayplan.objects.kinds import KNOWN_RESOURCES
 from bayplan.objects.meta import Object
@@ -55,6 +57,8 @@ def find_target(run: Run, target: str, namespace: str) -> Object:
     api, found = run.world.api, _find_any(run, target, namespace)
     if is_subject(found) or any(found is obj for obj, _ in api.refused.values()):
         return found
+    if is_subject(workload := subject_of(api.store, found)):
+        return workload
     if (other := explained_by(run.world, found)) is not None:
         return other
     if isinstance(found, PodGroup):
@@ -89,6 +93,11 @@ def _find_stored(run: Run, target: str, namespace: str) -> Object:
             replaced = find_object(run.before.store, target, namespace)
             if workload := current(run.world.store, subject_of(run.before.store, replaced)):
                 return workload
+        # The input may lack a custom resource that its pods name.
+        wanted = target if target.count("/") > 1 else target.replace("/", f"/{namespace}/")
+        for resource in run.world.actor(PodKeeper).resources():
+            if waives(wanted, resource.ref):
+                return resource
         raise error
 
 

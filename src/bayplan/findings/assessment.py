@@ -226,7 +226,7 @@ def _touched(run: Run, accepted: Iterable[Object]) -> dict[str, WorkloadStatus |
     """The status of each workload and bare pod that the run changed, by ref."""
     journal, world = run.journal, run.world
     subjects = dict(journal.workloads)
-    subjects |= {(top := subject_of(world.store, obj)).ref: top for obj in accepted if is_subject(obj)}
+    subjects |= {top.ref: top for obj in accepted if is_subject(top := subject_of(world.store, obj))}
     if journal.nodes_joined:
         subjects |= {each.ref: each for each in world.store.all(DaemonSet)}
     subjects |= {pod.ref: pod for pod in journal.bare_pods()}

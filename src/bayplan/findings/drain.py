@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
+from bayplan.controllers.operated.budgets import doubt_about
 from bayplan.objects.meta import Object, find_condition
 from bayplan.objects.pods import Pod
 from bayplan.objects.policy import PodDisruptionBudget
@@ -20,6 +21,10 @@ _OBJECTIONS = {
     "emptydir": "the pod has an emptyDir volume, whose data would be lost",
     "unmanaged": "no controller would make the pod again",
 }
+_TO_SETTLE = (
+    "If its operator lifts it, name it with --assume-harmless."
+    ' If not, give --operator a table that says `budgets = "fixed"` of its owner.'
+)
 
 
 def drain_problems(run: Run, unknowns_about: Callable[[str], Sequence[Unknown]]) -> Iterator[Problem]:
@@ -40,6 +45,10 @@ def drain_problems(run: Run, unknowns_about: Callable[[str], Sequence[Unknown]])
         unknowns = tuple(dict.fromkeys(unknown for ref in sorted(awaited) for unknown in unknowns_about(ref)))
         code, summary, details = _explain(obstacles, run, action.options.timeout, is_certain=not unknowns)
         related = tuple(budget.ref for budget in obstacles[0].budgets)
+        if code is not Code.BUDGET_EXHAUSTED:
+            unknowns = ()
+        if code is Code.BUDGET_NEVER_ALLOWS and (doubt := _doubt(obstacles[0], run)):
+            summary, details, unknowns = _as_it_stands(obstacles, doubt), (*details, _TO_SETTLE), (doubt,)
         yield Problem(
             code,
             subject,
@@ -47,8 +56,18 @@ def drain_problems(run: Run, unknowns_about: Callable[[str], Sequence[Unknown]])
             details,
             cause=tuple(obstacles),
             related=related,
-            unknowns=unknowns if code is Code.BUDGET_EXHAUSTED else (),
+            unknowns=unknowns,
         )
+
+
+def _doubt(obstacle: Obstacle, run: Run) -> Unknown | None:
+    return doubt_about(run.world.api, obstacle.budgets[0], obstacle.pod)
+
+
+def _as_it_stands(obstacles: list[Obstacle], doubt: Unknown) -> str:
+    nodes = listing(list(dict.fromkeys(each.pod.spec.node_name for each in obstacles)))
+    pods = listing([each.pod.metadata.name for each in obstacles], 2)
+    return f"{pods} cannot be evicted from {nodes} while {doubt.object} stays as it is."
 
 
 def _awaited(obstacle: Obstacle, run: Run) -> list[Pod]:

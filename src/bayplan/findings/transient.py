@@ -7,14 +7,14 @@ from itertools import pairwise
 
 from bayplan.apiserver.admission.webhooks.request import CONFIGURATIONS
 from bayplan.apiserver.documents import field_at
+from bayplan.controllers.operated.resources import custom_owner, runs_once
 from bayplan.controllers.workloads.deployment import DEADLINE_EXCEEDED
 from bayplan.controllers.workloads.kinds import scale_of
 from bayplan.findings.on_node import refusal_details
 from bayplan.findings.shutdown import shutdown_problems
 from bayplan.kubelet.shutdown import shut_down
 from bayplan.objects.codec import document_of
-from bayplan.objects.kinds import KNOWN_RESOURCES, owner_group_kind
-from bayplan.objects.meta import Object, OwnerReference, find_condition
+from bayplan.objects.meta import Object, find_condition
 from bayplan.objects.pods import Pod
 from bayplan.objects.storage import PersistentVolumeClaim
 from bayplan.objects.workloads import (
@@ -126,7 +126,7 @@ def _bare_pod(run: Run, pod: Pod, *, is_change: bool) -> Iterator[Problem]:
         how = f"A NoExecute taint evicts it from {node}"
     else:
         return
-    if (owner := pod.metadata.controller or _operated_owner(pod)) is None:
+    if (owner := pod.metadata.controller or custom_owner(pod)) is None:
         summary = f"{how}. With no controller to make it again, it is lost for good."
         yield Problem(Code.POD_LOST, pod, summary, lasts=lasts, cause=pod)
     else:
@@ -136,15 +136,9 @@ def _bare_pod(run: Run, pod: Pod, *, is_change: bool) -> Iterator[Problem]:
             Cause.NOT_PLAYED,
         )
         summary = f"{how}, and only the controller of its {owner.kind} could make it again."
+        if runs_once(pod):
+            summary += f" With restartPolicy {pod.spec.restart_policy}, it is taken to run only once."
         yield Problem(Code.POD_LOST, pod, summary, lasts=lasts, cause=pod, unknowns=(unknown,))
-
-
-def _operated_owner(pod: Pod) -> OwnerReference | None:
-    """Some operators look after pods without marking their resource as the controller."""
-    return next(
-        (each for each in pod.metadata.owner_references if owner_group_kind(each) not in KNOWN_RESOURCES),
-        None,
-    )
 
 
 def _dropped_replicas(run: Run) -> Iterator[Problem]:

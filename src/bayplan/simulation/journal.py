@@ -5,6 +5,7 @@ from __future__ import annotations
 from datetime import datetime
 from itertools import zip_longest
 
+from bayplan.controllers.operated.resources import operator_of
 from bayplan.controllers.workloads.kinds import WORKLOAD_KINDS
 from bayplan.objects.meta import Identity, Object
 from bayplan.objects.nodes import Node
@@ -49,11 +50,7 @@ class Journal:
 
     def bare_pods(self) -> list[Pod]:
         """The pods that changed and belong to no workload."""
-        return [
-            pod
-            for pod in self.last.values()
-            if (owner := pod.metadata.controller) is None or not self._refs.get(owner.uid)
-        ]
+        return [pod for pod in self.last.values() if not self._refs.get(self._owner_id(pod))]
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         pod = old if new is None else new
@@ -85,12 +82,21 @@ class Journal:
 
     def _counts_for(self, pod: Pod | None) -> str:
         """The workload that counts the pod as ready, if any."""
-        if pod is None or (owner := pod.metadata.controller) is None:
+        if pod is None or not (owner := self._owner_id(pod)):
             return ""
-        ref = self._refs.get(owner.uid)
+        ref = self._refs.get(owner)
         if ref is None:
-            ref = self._refs[owner.uid] = self._touch(pod)
+            ref = self._refs[owner] = self._touch(pod)
         return ref if pod.ready and pod.active else ""
+
+    def _owner_id(self, pod: Pod) -> str:
+        """Equal for the pods of one workload. A custom resource may own other pods too, which run once."""
+        owner = pod.metadata.controller
+        if owner is not None and owner.api_version == "apps/v1":
+            return owner.uid
+        if resource := operator_of(self._store, pod):
+            return f"{resource.kind}/{pod.metadata.namespace}/{resource.name}"
+        return owner.uid if owner else ""
 
     def _touch(self, obj: Object) -> str:
         subject = self.subject(obj)

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from bayplan.controllers.operated.keeper import PodKeeper
+from bayplan.controllers.operated.resources import Operated, as_it_is_now, as_workload, resource_of_pod
+from bayplan.controllers.operated.workload import OperatedResources
 from bayplan.controllers.workloads.kinds import WORKLOAD_KINDS, workload_kind
 from bayplan.controllers.workloads.progress import Progress, top_level_workloads, top_owner
 from bayplan.kubelet import Kubelet
@@ -14,6 +17,8 @@ from bayplan.objects.pods import Pod
 from bayplan.objects.workloads import CronJob, Deployment, Job, ReplicaSet, Workload
 from bayplan.simulation.world import World
 from bayplan.store import Store
+
+WORKLOAD_KINDS[Operated] = OperatedResources(Operated)
 
 _OVER = Progress(desired=0, ready=0, pending=0, updated=0)
 _READY = Progress(desired=1, ready=1, pending=0, updated=1)
@@ -57,13 +62,15 @@ def subject_of(store: Store, obj: Object) -> Object:
     """The top-level workload that an object belongs to, or else the object itself."""
     top: Object = obj
     if isinstance(obj, Pod):
-        top = top_owner(store, obj) or obj
+        top = top_owner(store, obj) or resource_of_pod(store, obj) or obj
     elif (owner := store.owner(obj, obj.metadata.controller)) is not None and (type(obj), type(owner)) in (
         (ReplicaSet, Deployment),
         (Job, CronJob),
     ):
         top = owner
-    return _addon_workload(store, top) or top
+    elif type(obj) not in WORKLOAD_KINDS:
+        return as_workload(store, obj) or obj
+    return top if type(top) is Operated else _addon_workload(store, top) or top
 
 
 def _addon_workload(store: Store, obj: Object) -> Object | None:
@@ -84,6 +91,8 @@ def _addon_workload(store: Store, obj: Object) -> Object | None:
 
 def current(store: Store, subject: Object) -> Object | None:
     """The subject as it is now. None if it is gone, or now belongs to a workload."""
+    if isinstance(subject, Operated):
+        return as_it_is_now(store, subject)
     found = store.find(subject.group_kind, subject.key)
     return found if found is not None and is_subject(found) and subject_of(store, found) is found else None
 
@@ -112,6 +121,7 @@ def all_statuses(world: World, pods: Iterable[Pod]) -> dict[str, WorkloadStatus]
     subjects: list[Object] = [
         *[each for each in top_level_workloads(store) if not _addon_workload(store, each)],
         *[each for view in of_addons for each in store.all(view)],
+        *world.actor(PodKeeper).resources(),
         *[pod for pod in pods if subject_of(store, pod) is pod],
     ]
     return {subject.ref: status_of(world, subject) for subject in subjects}

@@ -14,6 +14,7 @@ from bayplan.controllers import cluster, storage, workloads
 from bayplan.controllers.autoscaling.horizontal import HorizontalController
 from bayplan.controllers.devices.devicetainteviction import DeviceTaintEvictionController
 from bayplan.controllers.devices.resourceclaim import ResourceClaimController
+from bayplan.controllers.operated.keeper import PodKeeper
 from bayplan.controllers.partial_dump.completer import DumpCompleter
 from bayplan.controllers.workloads.daemon_pods import target_node
 from bayplan.controllers.workloads.daemon_set import DaemonSetController
@@ -71,6 +72,7 @@ class World:
             # Stand-ins must exist before the others start.
             DumpCompleter,
             *workloads.CONTROLLERS,
+            PodKeeper,
             HorizontalController,
             *storage.CONTROLLERS,
             ResourceClaimController,

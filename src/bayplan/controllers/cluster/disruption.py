@@ -9,8 +9,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from bayplan.apiserver import ApiServer
+from bayplan.controllers.operated.budgets import custom_scale
 from bayplan.controllers.workloads.kinds import scale_of
-from bayplan.objects.kinds import find_kind
+from bayplan.objects.kinds import find_kind, is_custom, owner_group_kind, plural_of
 from bayplan.objects.maps import Labels
 from bayplan.objects.meta import SIMULATED_UID, Condition, Object, OwnerReference, api_group, find_condition
 from bayplan.objects.pods import Pod
@@ -191,6 +192,8 @@ class DisruptionController(Reconciler):
                 owner = self._scaled_by(budget, reference)
                 if owner is not None and (scale := scale_of(owner)):
                     scales[owner.metadata.uid] = scale.value
+                elif (replicas := self._custom_replicas(budget, reference)) is not None:
+                    scales[f"{reference.kind}/{reference.name}"] = replicas
                 else:
                     unknown[reference] += count
         known = sum(scales.values())
@@ -198,6 +201,15 @@ class DisruptionController(Reconciler):
             self._assumed_replicas[budget.key], why = _assume(budget, known, unknown)
             self.api.ledger.note(budget, Assumption(f"For {budget.ref}, {why}.", Cause.NOT_IN_INPUT))
         return known + (self._assumed_replicas[budget.key] if unknown else 0)
+
+    def _custom_replicas(self, budget: PodDisruptionBudget, reference: OwnerReference) -> int | None:
+        if not is_custom(owner_group_kind(reference)):
+            return None
+        scale = custom_scale(self.api, budget.metadata.namespace, reference)
+        if scale.exists is False:
+            resource = f"{plural_of(reference.kind)}.{api_group(reference.api_version)}"
+            raise SyncFailedError(f"{resource} does not implement the scale subresource")
+        return scale.replicas
 
     def _assume_nothing(self, budget: PodDisruptionBudget) -> None:
         self._assumed_replicas.pop(budget.key, None)
@@ -212,7 +224,7 @@ class DisruptionController(Reconciler):
         if scale_of(owner):
             return owner
         kind = find_kind(reference.api_version, reference.kind)
-        if kind and not _has_scale(kind.view):
+        if kind and (kind.owns_pods or not kind.custom) and not _has_scale(kind.view):
             resource = f"{kind.plural}.{api_group(kind.api_version)}".rstrip(".")
             raise SyncFailedError(f"{resource} does not implement the scale subresource")
         if owner is None and (reference.uid in self._deleted or reference.uid.startswith(SIMULATED_UID)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from bayplan.controllers.operated.resources import custom_owner, runs_once
 from bayplan.objects.pods import Pod
 
 
@@ -28,8 +29,12 @@ def belongs_to_node(pod: Pod) -> bool:
     return pod.mirror or (owner is not None and owner.kind == "DaemonSet")
 
 
+def _is_ownerless(pod: Pod) -> bool:
+    return pod.metadata.controller is None and (custom_owner(pod) is None or runs_once(pod))
+
+
 def losses(pods: Iterable[Pod]) -> tuple[LostPod, ...]:
     """A pod that was ending anyway loses nothing."""
     movable = (pod for pod in pods if pod.active and not belongs_to_node(pod))
-    found = (LostPod(pod, pod.metadata.controller is None, empty_dirs(pod)) for pod in movable)
+    found = (LostPod(pod, _is_ownerless(pod), empty_dirs(pod)) for pod in movable)
     return tuple(loss for loss in found if loss.ownerless or loss.empty_dirs)

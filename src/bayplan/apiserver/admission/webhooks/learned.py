@@ -18,7 +18,7 @@ from bayplan.apiserver.admission.webhooks.installed import KIND, UNSEEN, Called,
 from bayplan.apiserver.admission.webhooks.mutations import NO_MUTATION, Mutation, combined, mutated
 from bayplan.apiserver.admission.webhooks.opt_ins import OptIn, opt_in
 from bayplan.apiserver.admission.webhooks.request import Request
-from bayplan.apiserver.whole_pods import injected_like
+from bayplan.apiserver.whole_pods import EarlierPod, injected_like
 from bayplan.objects.kinds import KINDS, is_custom
 from bayplan.objects.maps import Labels
 from bayplan.objects.meta import DocumentPart, Object
@@ -126,7 +126,7 @@ class LearnedWebhooks:
             # Of what controllers make, only a CronJob's Job can differ from what its owner showed.
             is_sent = _owns_pods(obj) and (meta.controller is None or type(obj) is Job)
             return self._for_workload(request, self._installed) if is_sent else None
-        if request.old is not None:
+        if request.old is not None or type(obj.template) is EarlierPod:
             return None
         key: tuple[object, ...] = (
             meta.namespace,
