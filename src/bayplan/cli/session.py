@@ -19,6 +19,7 @@ from bayplan.cli.overwriting import cluster_files, kubelet_files, module_files, 
 from bayplan.cli.progress import shown_progress
 from bayplan.cli.sources import refuse_among_sources, rendering_files
 from bayplan.errors import InputError, Notice
+from bayplan.manifests.reader import collector_paused
 from bayplan.report import Style, render
 from bayplan.report.files import write_atomically
 from bayplan.results.answers import Answer, Outcome
@@ -70,10 +71,12 @@ def ask(
         # What a plugin prints must not end up in the answer.
         with shown_progress(), redirect_stdout(sys.stderr):
             found, namespace = cluster_sources(sources, namespace, kubeconfig, context, secret_names)
-            cluster = bayplan.load(*found, namespace=namespace, **loading)
+            with collector_paused():
+                cluster = bayplan.load(*found, namespace=namespace, **loading)
+                # Or the first collection would go through the whole cluster.
+                gc.freeze()
             if asks_server:
                 _attach_server(cluster, kubeconfig, context)
-            gc.freeze()
             answer: Answer = getattr(bayplan, question)(cluster, **arguments)
         _warn(answer.warnings, verbose)
         if write_fix is not None or trace is not None:

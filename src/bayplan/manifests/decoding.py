@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import cache
 from typing import Annotated, Any, Literal
@@ -25,12 +26,14 @@ from bayplan.objects.kinds import find_kind
 from bayplan.objects.maps import NO_LABELS, Labels
 from bayplan.objects.meta import Document, Object, ObjectMeta, Path, Unstructured, View, api_group
 from bayplan.objects.pods import Pod, PodSpec, PodStatus
+from bayplan.objects.policy import Namespace
 from bayplan.objects.workloads import CronJob, Deployment, Job, ReplicaSet, ReplicationController, StatefulSet
 
 _MAX_NOTICES = 50
 _MAX_SHARED_SPECS = 4096
 _MAX_PATTERN_BYTES = 4096
 _ZEROS = bytes.maketrans(b"123456789", b"000000000")
+_OPENING = re.compile(rb'\{\s*"(?:apiVersion|kind)": ?"[^"]*",\s*"(?:kind|apiVersion)": ?"[^"]*"')
 _NAMING = (("metadata",), *(("metadata", name) for name in ("name", "generateName", "namespace")))
 _COUNTS: dict[type[Object], tuple[Path, ...]] = {
     **dict.fromkeys((Deployment, ReplicaSet, ReplicationController, StatefulSet), (("spec", "replicas"),)),
@@ -84,12 +87,25 @@ def view_despite_faults(document: Document, view: type[Object], api_version: str
     return convert(without(document, faults), view)
 
 
+class _KindReader:
+    """How the objects of one kind are decoded, and what those so far have shown."""
+
+    def __init__(self, api_version: str, kind: str, view: type[Object], *, varies: bool = False) -> None:
+        self.api_version, self.kind, self.view = api_version, kind, view
+        self.decode = _decoder(view)
+        # Whether it had no view when a snapshot was taken. The digests in its items would fit none.
+        self.varies = varies
+        self.has_hand_written_pods = False
+        # Objects with nothing to remark on, with every digit made 0.
+        self.clean: set[bytes] = set()
+
+
 class Decoder:
     """Turns the JSON documents of one input into views, and adds its warnings to `notices`.
 
-    Objects come in runs of one kind, so `guess` decodes each like the last, and checks afterwards. Where
-    it gives None, the caller finds out the kind and calls `decode`. The faults of a change are left for
-    the API server to refuse.
+    An object is mostly of a kind that was met before: the one that its first fields name, or else the last.
+    So `guess` decodes it as that, and checks afterwards. Where it gives None, the caller finds out the kind
+    and calls `decode`. The faults of a change are left for the API server to refuse.
     """
 
     def __init__(self, notices: list[Notice], *, is_change: bool = False) -> None:
@@ -101,59 +117,61 @@ class Decoder:
         # Both come from a snapshot's header, for the items that follow it.
         self._opaque_kinds: frozenset[str] = frozenset()
         self._unmasker: Unmasker | None = None
-        self._expect("v1", "Namespace")
+        self._reader = _KindReader("v1", "Namespace", Namespace)
+        # By the text with which an object of the kind began.
+        self._readers: dict[bytes, _KindReader] = {}
 
-    def _expect(self, api_version: str, kind: str, data: Json = b"") -> None:
+    def _reader_of(self, api_version: str, kind: str, data: Json) -> _KindReader:
         known = find_kind(api_version, kind)
-        self._api_version, self._kind = api_version, kind
-        # A kind that had no view when a snapshot was taken. The digests in its items would fit none.
-        self._varies = known is not None and f"{kind}.{api_group(api_version)}" in self._opaque_kinds
-        digested = self._varies and b'"digest:' in bytes(data)
-        self._view = known.view if known and not digested else Unstructured
-        self._decode = _decoder(self._view)
-        self._hand_written_pods = False
-        self._clean: set[bytes] = set()
+        varies = known is not None and f"{kind}.{api_group(api_version)}" in self._opaque_kinds
+        digested = varies and b'"digest:' in bytes(data)
+        return _KindReader(
+            api_version, kind, known.view if known and not digested else Unstructured, varies=varies
+        )
 
     def guess(self, data: Json, origin: WrittenOrigin) -> Object | None:
-        """Decode a document as the last kind. None unless it plainly is a named object of that kind."""
-        if self._varies:
+        """Decode a document as its likely kind. None unless it plainly is a named object of that kind."""
+        if opening := _OPENING.match(data):
+            self._reader = self._readers.get(opening[0], self._reader)
+        reader = self._reader
+        if reader.varies:
             return None
         if self._unmasker:
             data, origin = _unmasked(self._unmasker, data, origin)
-        if self._hand_written_pods and (pod := self._plain_pod(bytes(data), origin)):
+        if reader.has_hand_written_pods and (pod := self._plain_pod(bytes(data), origin)):
             return pod
         try:
-            obj: Object = self._decode(data)
+            obj: Object = reader.decode(data)
         except (msgspec.ValidationError, RecursionError):
             return None
-        if obj.kind != self._kind or obj.api_version != self._api_version or not obj.metadata.name:
+        if obj.kind != reader.kind or obj.api_version != reader.api_version or not obj.metadata.name:
             return None
         return self._finished(obj, data, origin)
 
     def decode(self, api_version: str, kind: str, data: Json, origin: WrittenOrigin) -> Object:
-        if self._varies or (api_version, kind) != (self._api_version, self._kind):
-            self._expect(api_version, kind, data)
+        reader = self._reader
+        if reader.varies or (api_version, kind) != (reader.api_version, reader.kind):
+            reader = self._reader = self._reader_of(api_version, kind, data)
         if self._unmasker:
             data, origin = _unmasked(self._unmasker, data, origin)
         try:
-            obj = self._decode(data)
+            obj = reader.decode(data)
         except (msgspec.ValidationError, RecursionError):
             document = origin.document()
             try:
                 if self._is_change:
-                    obj = view_despite_faults(document, self._view, api_version, kind)
+                    obj = view_despite_faults(document, reader.view, api_version, kind)
                 else:
-                    obj = convert(document, self._view)
+                    obj = convert(document, reader.view)
             except msgspec.ValidationError as error:
                 raise invalid(error, document, origin) from None
         if obj.metadata.uid and not obj.metadata.name:
             raise field_error(origin.document(), origin, ("metadata", "name"), "is missing", "Put it back.")
-        if (
-            self._view is Unstructured
-            and not self._varies
-            and (notice := misspelt_kind_notice(api_version, kind, origin))
-        ):
+        is_unknown = reader.view is Unstructured and not reader.varies
+        if is_unknown and (notice := misspelt_kind_notice(api_version, kind, origin)):
             self._note([notice])
+        elif opening := _OPENING.match(data):
+            self._readers[opening[0]] = reader
         return self._finished(obj, data, origin)
 
     def _plain_pod(self, data: bytes, origin: WrittenOrigin) -> Pod | None:
@@ -179,41 +197,48 @@ class Decoder:
 
     def _is_clean(self, data: bytes) -> bool:
         """Whether an object has nothing to remark on. Nor has one that differs from it only in digits."""
-        if len(data) <= _MAX_PATTERN_BYTES and data.translate(_ZEROS) in self._clean:
+        if len(data) <= _MAX_PATTERN_BYTES and data.translate(_ZEROS) in self._reader.clean:
             return True
+        if is_clean := self._passes_screen(data):
+            self._remember_clean(data)
+        return is_clean
+
+    def _passes_screen(self, data: bytes) -> bool:
         if data.find(b"{{") >= 0 or may_be_too_deep(data):
             return False
-        if self._view is not Unstructured and not screen(self._view, self._api_version, self._kind)(data):
-            return False
-        self._remember_clean(data)
-        return True
+        reader = self._reader
+        return reader.view is Unstructured or screen(reader.view, reader.api_version, reader.kind)(data)
 
     def _remember_clean(self, data: bytes) -> None:
         # In an escape, digits stand for letters.
         if len(data) <= _MAX_PATTERN_BYTES and b"\\u" not in data:
-            if len(self._clean) == _MAX_SHARED_SPECS:
-                self._clean.clear()
-            self._clean.add(data.translate(_ZEROS))
+            clean = self._reader.clean
+            if len(clean) == _MAX_SHARED_SPECS:
+                clean.clear()
+            clean.add(data.translate(_ZEROS))
 
     def _finished(self, obj: Object, data: Json, origin: WrittenOrigin) -> Object:
         """Give an object its origin, and check it. Nothing else holds it yet, so that is done in place."""
+        reader, metadata = self._reader, obj.metadata
         force_setattr(obj, "origin", origin)
-        force_setattr(obj, "kind", self._kind)
-        force_setattr(obj, "api_version", self._api_version)
-        metadata = obj.metadata
+        force_setattr(obj, "kind", reader.kind)
+        force_setattr(obj, "api_version", reader.api_version)
+        is_made_by_a_controller = metadata.uid and metadata.owner_references
         if type(obj) is Pod:
-            self._hand_written_pods = not metadata.uid
-            # A controller made it, so it has no slips.
-            if metadata.uid and metadata.owner_references:
+            reader.has_hand_written_pods = not metadata.uid
+            if is_made_by_a_controller:
                 self._share_with_previous(obj)
-                return obj
-        elif self._view in _COUNTS:
+        elif reader.view in _COUNTS:
             self._check_counts(obj, origin)
         elif is_header(obj):
             return self._opened(obj)
-        if not self._is_clean(bytes(data)):
+        # Only people make slips.
+        if is_made_by_a_controller and reader.view is not Unstructured:
+            return obj
+        # No two objects of a dump look alike, as each has a uid.
+        if not (self._passes_screen if metadata.uid else self._is_clean)(bytes(data)):
             document = origin.document()
-            if self._view is not Unstructured:
+            if reader.view is not Unstructured:
                 found = list(remarks(obj, document, origin, is_change=self._is_change))
                 self._note(found)
                 if not found:
@@ -224,7 +249,7 @@ class Decoder:
         """A snapshot's header, with its key. A newer format is refused before its items are misread."""
         snapshot, place = snapshot_of(header), header.source()
         key = find_key(snapshot.nonce, snapshot.key_check, place) if snapshot.nonce else None
-        self._opaque_kinds = snapshot.opaque_kinds
+        self._opaque_kinds, self._readers = snapshot.opaque_kinds, {}
         if key and snapshot.masks:
             try:
                 self._unmasker = Unmasker(key.derived("masks", snapshot.nonce), snapshot.masks)
@@ -247,7 +272,7 @@ class Decoder:
                 force_setattr(spec, "affinity", other.affinity)
 
     def _check_counts(self, obj: Object, origin: WrittenOrigin) -> None:
-        for path in _COUNTS[self._view]:
+        for path in _COUNTS[self._reader.view]:
             count: Any = obj
             for step in path:
                 count = getattr(count, "job_template" if step == "jobTemplate" else str(step))

@@ -51,7 +51,7 @@ def read(sources: Iterable[Input], *, progress: Progress | None = None, is_chang
     In a change, a built-in object with a field of the wrong type is read, so that the API server refuses it.
     """
     reading = _Reading(progress, is_change)
-    with _collector_paused():
+    with collector_paused():
         for source in sources:
             if not reading.add(source):
                 reading.found.notices.append(Notice("it holds no Kubernetes object", Source(_name(source))))
@@ -63,7 +63,7 @@ def read_rendered(text: bytes, name: str, locate: Locate) -> Manifests:
     """Read the change that a program has printed. `name` stands for the file in errors of syntax."""
     found = Manifests()
     collector = Collector(found.objects, Decoder(found.notices, is_change=True), name)
-    with _collector_paused():
+    with collector_paused():
         chunks = read_chunks(io.BytesIO(text), name, lambda _: None)
         parse(chunks, name, Shelf(), found.notices, collector.take, locate)
     return found
@@ -248,7 +248,7 @@ def _in_memory(document: Mapping[str, Any]) -> InMemory:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Reading makes millions of objects and no cycles, so collecting would only slow it down."""
     was_on = gc.isenabled()
     gc.disable()

@@ -142,6 +142,10 @@ class Store:
     def all_but_pods(self) -> list[Object]:
         return [obj for kind in sorted(self._tables) if kind != "Pod" for obj in self._tables[kind].values()]
 
+    def all_but_pods_in(self, namespace: str) -> list[Object]:
+        tables = sorted(self._tables.items())
+        return [obj for kind, table in tables for obj in table.get_all(self._by_namespace[kind, namespace])]
+
     def in_namespace(self, kind: type[T], namespace: str) -> list[T]:
         if kind is Pod:
             return cast("list[T]", self.select_pods(namespace, LabelSelector()))

@@ -35,7 +35,7 @@ def released_at(pod: Pod) -> datetime | None:
 class Quotas:
     """The ResourceQuota plugin: what each namespace uses, kept up to date by watching the store.
 
-    Pods are totalled only in namespaces that have had a quota. Other kinds are, everywhere.
+    Only namespaces that have had a quota are totalled.
     """
 
     def __init__(self, store: Store, clock: Clock, release: Release) -> None:
@@ -133,7 +133,11 @@ class Quotas:
             self._limited.add(namespace)
             for pod in self._store.in_namespace(Pod, namespace):
                 self._pod_changed(None, pod)
-        if old is None or new is None or isinstance(obj, PersistentVolumeClaim | Service):
+            for other in self._store.all_but_pods_in(namespace):
+                self._recount(namespace, None, other)
+        elif namespace in self._limited and (
+            old is None or new is None or isinstance(obj, PersistentVolumeClaim | Service)
+        ):
             self._recount(namespace, old, new)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:

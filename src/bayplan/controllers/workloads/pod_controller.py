@@ -99,14 +99,14 @@ class PodController(Reconciler, Generic[W]):
 
     def __init__(self, api: ApiServer) -> None:
         super().__init__(api)
-        self._selectors: SelectorIndex[str] = SelectorIndex()
+        # Made when the first pod is offered for adoption.
+        self._selectors: SelectorIndex[str] | None = None
         # Worked out for the first workload of this kind.
         self._namespaces_with_orphans: set[str] | None = None
         self._may_adopt: set[str] = set()
         self._mismatched: dict[str, str] = {}  # Pod key → its controller's key.
         self._refusal: Refusal | None = None
-        # The refusals that the dump records: those that may hit any workload and, by uid, those for each.
-        self._shared_records: tuple[Record, ...] | None = None
+        # By uid: the refusals that the dump records, and that may hit the workload.
         self._records: dict[str, tuple[Record, ...]] = {}
 
     def reconcile(self, owner: W) -> None:
@@ -130,7 +130,7 @@ class PodController(Reconciler, Generic[W]):
 
     def fork(self, api: ApiServer) -> Self:
         twin = super().fork(api)
-        twin._selectors = self._selectors.fork()
+        twin._selectors = None if self._selectors is None else self._selectors.fork()
         return twin
 
     def watch(self) -> None:
@@ -139,8 +139,7 @@ class PodController(Reconciler, Generic[W]):
         self.store.watch(self.kind, self._owner_changed)
 
     def start(self) -> None:
-        self._selectors = SelectorIndex()
-        self._namespaces_with_orphans = None
+        self._selectors = self._namespaces_with_orphans = None
         for owner in self.store.all(self.kind):
             self._owner_changed(None, owner)
 
@@ -154,11 +153,12 @@ class PodController(Reconciler, Generic[W]):
         if old is not None:
             self.forget(old)
             self.api.failed_creates.pop(old.ref, None)
-            if old.spec.selector is not None:
+            if old.spec.selector is not None and self._selectors is not None:
                 self._selectors.discard(old.spec.selector, old.key)
         if new is not None:
             if new.spec.selector is not None and not new.spec.selector.empty:
-                self._selectors.put(new.spec.selector, new.key)
+                if self._selectors is not None:
+                    self._selectors.put(new.spec.selector, new.key)
                 if self._has_orphans(new.metadata.namespace):
                     self._may_adopt.add(new.key)
             self.enqueue(new.key)
@@ -210,6 +210,11 @@ class PodController(Reconciler, Generic[W]):
         namespace = orphan.metadata.namespace
         if self._namespaces_with_orphans is not None:
             self._namespaces_with_orphans.add(namespace)
+        if self._selectors is None:
+            self._selectors = SelectorIndex()
+            for owner in self.store.all(self.kind):
+                if owner.spec.selector is not None and not owner.spec.selector.empty:
+                    self._selectors.put(owner.spec.selector, owner.key)
         for key in self._selectors.matching(orphan.metadata.labels):
             if key.startswith(f"{namespace}/"):
                 self._may_adopt.add(key)
@@ -275,10 +280,10 @@ class PodController(Reconciler, Generic[W]):
         return self._created(owner, self.api.create(obj))
 
     def _records_for(self, owner: W) -> tuple[Record, ...]:
-        if self._shared_records is None:
-            self._shared_records = shared_records(self.api.dump)
         if owner.metadata.uid not in self._records:
-            self._records[owner.metadata.uid] = records_for(owner, self.api.dump, self._shared_records)
+            self._records[owner.metadata.uid] = records_for(
+                owner, self.api.dump, shared_records(self.api.dump)
+            )
         return self._records[owner.metadata.uid]
 
     def _created(self, owner: W, made: Object | Refusal) -> bool:

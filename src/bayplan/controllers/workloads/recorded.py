@@ -11,6 +11,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, NamedTuple
+from weakref import WeakKeyDictionary
 
 import msgspec
 from msgspec.structs import replace
@@ -104,13 +105,18 @@ class _Comparison(NamedTuple):
         return then != now
 
 
+_shared: WeakKeyDictionary[Store, tuple[Record, ...]] = WeakKeyDictionary()
+
+
 def shared_records(dump: Store) -> tuple[Record, ...]:
     """Those whose cause is not in the workload: an account, a namespace's rule, or a webhook that is down."""
-    kinds: tuple[type[Object], ...] = ReplicaSet, ReplicationController
-    if dump.of_kind(_EVENT):
-        kinds += DaemonSet, StatefulSet, Job
-    records = filter(None, (_own_record(dump, owner) for kind in kinds for owner in dump.all(kind)))
-    return tuple(each._replace(whose="other") for each in records if _is_shared(each, dump))
+    if dump not in _shared:
+        kinds: tuple[type[Object], ...] = ReplicaSet, ReplicationController
+        if dump.of_kind(_EVENT):
+            kinds += DaemonSet, StatefulSet, Job
+        records = filter(None, (_own_record(dump, owner) for kind in kinds for owner in dump.all(kind)))
+        _shared[dump] = tuple(each._replace(whose="other") for each in records if _is_shared(each, dump))
+    return _shared[dump]
 
 
 def _is_shared(record: Record, dump: Store) -> bool:
