@@ -19,6 +19,7 @@ ONE_RUN = ("--seed", "0")
 class Timing(NamedTuple):
     seconds: float
     megabytes: float
+    cpu_seconds: float
 
 
 def compile_package():
@@ -35,7 +36,7 @@ def timed(command, output=os.devnull, exits=(0,)):
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode not in exits:
         raise subprocess.CalledProcessError(process.returncode, command)
-    return Timing(seconds, usage.ru_maxrss / 1024)
+    return Timing(seconds, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime)
 
 
 def median_of(runs, command, **options):

@@ -105,8 +105,8 @@ KINDS = {
 def find_kind(api_version: str, name: str) -> Kind | None:
     """None for a kind without a view, also where a custom resource borrows a built-in kind's name."""
     kind = KINDS.get(name)
-    if kind is None:
-        return None
+    if kind is None or kind.api_version == api_version:
+        return kind
     group, own_group = api_group(api_version), api_group(kind.api_version)
     # Old clusters served the apps and batch kinds from `extensions` too.
     same = group == own_group or not api_version or (group == "extensions" and own_group in ("apps", "batch"))

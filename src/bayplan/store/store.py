@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 from msgspec import Struct
 
 from bayplan.objects.kinds import owner_group_kind
-from bayplan.objects.meta import Object, ObjectMeta, OwnerReference
+from bayplan.objects.meta import Identity, Object, ObjectMeta, OwnerReference
 from bayplan.objects.pods import Pod
 from bayplan.objects.policy import PodDisruptionBudget, Service
 from bayplan.objects.selectors import LabelSelector
@@ -53,7 +53,7 @@ class Store:
         self.version = 0
         self._tables: defaultdict[str, Overlay[str, Any]] = defaultdict(Overlay)
         self._by_namespace: Index[tuple[str, str], str, None] = Index()
-        self._by_owner: Index[str, str, None] = Index()
+        self._by_owner: Index[str, Identity, None] = Index()
         self._pods_by_owner: Index[str, str, None] = Index()
         self._pods_by_node: Index[str, str, None] = Index()
         self._pods_by_claim: Index[str, str, None] = Index()
@@ -164,12 +164,13 @@ class Store:
 
     def dependents(self, owner_uid: str) -> list[Object]:
         """What names the owner in any owner reference, apart from pods."""
-        places = (member.split("/", 1) for member in self._by_owner[owner_uid])
-        return cast("list[Object]", [self._tables[kind].get(key) for kind, key in places])
+        tables = self._tables
+        return cast("list[Object]", [tables[kind].get(key) for kind, key in self._by_owner[owner_uid]])
 
     def pods_of(self, owner_uid: str) -> list[Pod]:
         """The pods that name the owner in any owner reference."""
-        return self._tables["Pod"].get_all(self._pods_by_owner[owner_uid])
+        keys = self._pods_by_owner[owner_uid]
+        return self._tables["Pod"].get_all(keys) if keys else []
 
     def pods_on(self, node_name: str) -> list[Pod]:
         """The pods bound to a node; with "", those that have none."""
@@ -273,7 +274,7 @@ class Store:
 
     def _index(self, kind: str, key: str, old: Object | None, new: Object | None) -> None:
         if old is None or new is None or old.metadata.owner_references != new.metadata.owner_references:
-            self._index_owners(f"{kind}/{key}", old, new)
+            self._index_owners((kind, key), old, new)
         if old is not None:
             if new is None:
                 self._by_namespace.discard((kind, old.metadata.namespace), key)
@@ -285,7 +286,7 @@ class Store:
             if (selector := _pod_selector(new)) is not None:
                 self._selectors.put(selector, (kind, new.metadata.namespace, key))
 
-    def _index_owners(self, member: str, old: Object | None, new: Object | None) -> None:
+    def _index_owners(self, member: Identity, old: Object | None, new: Object | None) -> None:
         if old is not None:
             for owner in old.metadata.owner_references:
                 self._by_owner.discard(owner.uid, member)

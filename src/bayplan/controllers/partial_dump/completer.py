@@ -13,7 +13,7 @@ from bayplan.controllers.workloads.owners import (
     copied_from,
     with_controller,
 )
-from bayplan.controllers.workloads.pod_controller import POD_OWNERS
+from bayplan.controllers.workloads.pod_controller import NONE_UNSEEN, POD_OWNERS
 from bayplan.controllers.workloads.revisions import (
     AS_LOADED,
     POD_GENERATION,
@@ -65,7 +65,8 @@ class DumpCompleter(Reconciler):
                 unseen = unseen_of(store, owner)
                 if isinstance(owner, Revised):
                     unseen = replace(unseen, revision=_complete_history(store, owner))
-                store.put(replace(owner, status=replace(owner.status, unseen=unseen)))
+                if unseen is not NONE_UNSEEN:
+                    store.put(replace(owner, status=replace(owner.status, unseen=unseen)))
 
 
 def _deployment_of(store: Store, replica_set: ReplicaSet) -> Deployment | None:

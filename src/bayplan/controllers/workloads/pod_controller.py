@@ -125,6 +125,10 @@ class PodController(Reconciler, Generic[W]):
         """Drop what was counted: the workload is gone, or its spec has changed."""
         raise NotImplementedError
 
+    def is_idle(self, owner: W) -> bool:
+        """Whether a workload of the loaded cluster needs no first sync."""
+        return False
+
     def may_adopt(self, owner: W, pod: Pod) -> bool:
         return pod.active
 
@@ -141,7 +145,8 @@ class PodController(Reconciler, Generic[W]):
     def start(self) -> None:
         self._selectors = self._namespaces_with_orphans = None
         for owner in self.store.all(self.kind):
-            self._owner_changed(None, owner)
+            if not self.is_idle(owner) or self._has_orphans(owner.metadata.namespace):
+                self._owner_changed(None, owner)
 
     def _owner_changed(self, old: W | None, new: W | None) -> None:
         if old is not None and new is not None and old.metadata.uid == new.metadata.uid:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import get_args
+from typing import cast, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -149,7 +149,7 @@ def progress(api: ApiServer, workload: Workload) -> Progress:
     )
     match workload:
         case Deployment():
-            return _of_deployment(api, workload, counts, pods)
+            return _of_deployment(api, workload, counts, cast("list[ReplicaSet]", makers), pods)
         case StatefulSet():
             return _of_stateful_set(api, workload, counts, active)
         case DaemonSet():
@@ -179,9 +179,13 @@ def _with_old(counts: Progress, old: list[Pod], unseen_old: int) -> Progress:
 
 
 def _of_deployment(
-    api: ApiServer, deployment: Deployment, counts: Progress, pods: dict[str, list[Pod]]
+    api: ApiServer,
+    deployment: Deployment,
+    counts: Progress,
+    sets: list[ReplicaSet],
+    pods: dict[str, list[Pod]],
 ) -> Progress:
-    spec, sets = deployment.spec, children(api.store, deployment, ReplicaSet)
+    spec = deployment.spec
     new = find_new_replica_set(deployment, sets)
     old_sets = [each for each in sets if each is not new]
     old = [pod for each in old_sets for pod in pods[each.metadata.uid] if not pod.finished]

@@ -61,6 +61,14 @@ class ReplicaSetController(PodController[Replicated]):
         twin._orders = {}
         return twin
 
+    def is_idle(self, owner: Replicated) -> bool:
+        """Most sets of a cluster are old revisions, which want no pod and have none."""
+        status = owner.status
+        counted = status.replicas or status.ready_replicas or status.available_replicas
+        if owner.spec.replicas or counted or status.terminating_replicas or status.unseen:
+            return False
+        return not self.store.pods_of(owner.metadata.uid)
+
     def keeps_counts(self, old: Replicated, new: Replicated) -> bool:
         return (
             old.spec.min_ready_seconds == new.spec.min_ready_seconds
@@ -76,6 +84,7 @@ class ReplicaSetController(PodController[Replicated]):
     def pod_changed(self, key: str, uid: str, old: Pod | None, new: Pod | None) -> None:
         before = self._counts.get(uid)
         if before is None:
+            self.queue[key] = None
             return
         after = self._recounted(uid, before, old, new)
         if orders := self._orders.get(before.parent or uid):

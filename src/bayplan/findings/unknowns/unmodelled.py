@@ -13,12 +13,16 @@ from bayplan.objects.kinds import KNOWN_RESOURCES
 from bayplan.objects.meta import Identity, Object, api_group
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
-from bayplan.objects.policy import MutatingWebhookConfiguration
+from bayplan.objects.policy import MutatingWebhookConfiguration, Service
+from bayplan.objects.workloads import Deployment, ReplicaSet
 from bayplan.results.answers import NotModelled
 from bayplan.simulation.operators import AddonAutoscaler
 from bayplan.simulation.subjects import subject_of
 from bayplan.simulation.world import World
 from bayplan.unknowns import Cause, Unknown
+
+# The kinds that a cluster has most of.
+_WHOLLY_PLAYED = frozenset((Node, ReplicaSet, Deployment, Service))
 
 
 class Unmodelled:
@@ -51,7 +55,7 @@ class Unmodelled:
 
     def _note(self, world: World, objects: Iterable[Object], pods: Iterable[Pod]) -> None:
         for obj in objects:
-            if type(obj) is not Node and (reason := why_not_modelled(world, obj)):
+            if type(obj) not in _WHOLLY_PLAYED and (reason := why_not_modelled(world, obj)):
                 self._objects[obj.identity] = obj, reason
             elif self._objects:
                 self._objects.pop(obj.identity, None)

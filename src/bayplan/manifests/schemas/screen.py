@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
+from itertools import count
 from typing import Any
 
 import msgspec
@@ -13,8 +14,9 @@ from bayplan.manifests.schemas.scalars import ACCEPTS
 from bayplan.manifests.schemas.table import ANY, MAP, Schema, is_list, is_struct, item_type
 from bayplan.objects.meta import Int32, Int64
 
-# Compiling a kind's screen costs about as much as walking this many of its objects.
-WALKED_FIRST = 100
+# Compiling the screens costs about as much as walking this many objects. They share most of their parts.
+WALKED_FIRST = 200
+_walked = count(1)
 
 _AMOUNTS = MAP + "Quantity"
 _NATIVE: dict[str, Any] = {
@@ -42,13 +44,11 @@ class Screen:
 
     def __init__(self, schema: Schema, root: str, plausible: Plausible | None = None) -> None:
         self._schema, self._root, self._plausible = schema, root, plausible
-        self._asked = 0
         self._decode: Callable[[Json], object] | None = None
 
     def passes(self, data: Json) -> bool:
         if self._decode is None:
-            self._asked += 1
-            if self._asked <= WALKED_FIRST:
+            if next(_walked) <= WALKED_FIRST:
                 return False
             self._decode = msgspec.json.Decoder(_hint(self._schema, self._root), dec_hook=self._check).decode
         try:
