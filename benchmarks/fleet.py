@@ -21,7 +21,13 @@ from benchmarks.timing import compile_package, timed
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 POOLS = "--like general-0 --like general-1 --like general-2"
 UPGRADE = "--rolling --surge 1 --ignore-daemonsets --delete-emptydir-data"
-_UNIT = "import json, sys, time; t = time.process_time(); kept = json.load(open(sys.argv[1])); print(time.process_time() - t)"
+_UNIT = """
+import json, os, sys, time
+start = time.process_time()
+kept = json.load(open(sys.argv[1]))
+print(time.process_time() - start, flush=True)
+os._exit(0)
+"""
 
 
 class Question(NamedTuple):
