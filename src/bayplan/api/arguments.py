@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from bayplan.engine.inputs import Input, read
@@ -27,6 +28,20 @@ def chosen_nodes(nodes: Names, selector: str | None) -> Nodes:
     if not names and not (selector or "").strip():
         raise InputError("no node is chosen", mend="Name the nodes, or select them with -l.")
     return Nodes(names, None if selector is None else parse_selector(selector))
+
+
+def checked_max_unavailable(given: int | str | None) -> int | str:
+    """A count of nodes, or a percentage of them."""
+    if given is None:
+        return 1
+    found = re.fullmatch(r"([0-9]{1,9})(%?)", str(given))
+    if found is None or (found[2] and int(found[1]) > 100):
+        mend = "Give a count of nodes such as 2, or a percentage of them such as 25%."
+        raise InputError(f"--max-unavailable cannot be {given!r}", mend=mend)
+    if not int(found[1]):
+        mend = "It counts the nodes that are drained at a time. To lose no capacity, give as large a --surge."
+        raise InputError("with --max-unavailable 0, no node is ever drained", mend=mend)
+    return found[0] if found[2] else int(found[1])
 
 
 def checked_runs(runs: int | None, seed: int | None) -> int | None:

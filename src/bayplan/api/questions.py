@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from bayplan.api.arguments import (
     Names,
     as_names,
+    checked_max_unavailable,
     checked_runs,
     chosen_nodes,
     read_node,
@@ -106,6 +107,8 @@ def drain(
     rolling: bool = False,
     surge: int = 0,
     new_node: Input | None = None,
+    reboot: bool = False,
+    max_unavailable: int | str | None = None,
     change: Inputs = (),
     dry_run: DryRun = "none",
     strict: bool = False,
@@ -117,6 +120,13 @@ def drain(
 ) -> Outcome:
     """Does `kubectl drain` finish? Times are in seconds. A change is played to rest first."""
     chosen = chosen_nodes(nodes, selector)
+    if reboot and (surge or new_node is not None):
+        mend = "Leave out --surge and --with, or else --reboot."
+        raise InputError("a reboot brings the same nodes back, and no new ones", mend=mend)
+    if max_unavailable is not None and not (rolling or reboot):
+        raise InputError("only an upgrade takes nodes in turns", mend="Add --rolling, or --reboot.")
+    rolling = rolling or max_unavailable is not None
+    at_once = checked_max_unavailable(max_unavailable)
     if not rolling and (surge or new_node is not None):
         raise InputError("new nodes come only in a rolling upgrade", mend="Add --rolling.")
     if surge < 0 or timeout < 0:
@@ -133,9 +143,8 @@ def drain(
         skip_wait_for_delete_timeout,
     )
     made, notices = read_change(cluster, change, how)
-    action = Drain(
-        chosen, options, rolling, surge, None if new_node is None else read_node(new_node, notices)
-    )
+    template = None if new_node is None else read_node(new_node, notices)
+    action = Drain(chosen, options, rolling, surge, template, reboot, at_once)
     question = Question(made, action, strict, seed or 0, as_names(assume_harmless))
     runs = checked_runs(runs, seed)
     loaded = _asked(cluster, dry_run, question, notices)

@@ -121,6 +121,8 @@ def explain(**given: Any) -> None:
     "--surge", type=click.IntRange(min=0), default=0, metavar="N", help="New nodes that come first."
 )
 @click.option("--with", "new_node", type=options.PATH, help="The new nodes are like this Node, not the old.")
+@click.option("--reboot", is_flag=True, help="Reboot and uncordon the drained nodes, and replace none.")
+@click.option("--max-unavailable", metavar="N", help="Nodes to upgrade at a time, such as 2 or 25%.")
 @options.autoscaling
 @options.change
 @dry_run
@@ -134,6 +136,7 @@ def drain(**given: Any) -> None:
     Examples:
       bayplan drain -c cluster.json node-1 --ignore-daemonsets --delete-emptydir-data
       bayplan drain -c cluster.json -l pool=web --rolling --surge 1 --ignore-daemonsets
+      bayplan drain -c cluster.json -l pool=db --rolling --reboot --max-unavailable 2
       bayplan drain -c cluster.json -f budget.yaml node-1 --timeout 10m
     """
     ask_and_exit("drain", given)

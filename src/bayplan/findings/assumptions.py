@@ -16,11 +16,13 @@ from bayplan.findings.unknowns.pod_autoscalers import rescaling_assumptions
 from bayplan.findings.unknowns.webhooks import calls_for_written, calls_in, webhook_assumptions
 from bayplan.kubelet import JOB_SECONDS, STARTUP_SECONDS, Kubelet
 from bayplan.objects.meta import Object
+from bayplan.objects.nodes import Node
 from bayplan.objects.policy import PodDisruptionBudget
 from bayplan.objects.reads import SECRET
 from bayplan.objects.storage import PersistentVolumeClaim
 from bayplan.objects.workloads import CronJob, Job
 from bayplan.simulation.clients.drain import NODE_SECONDS
+from bayplan.simulation.nodes.reboot import BETWEEN_REBOOTS_S, REBOOT_SECONDS
 from bayplan.simulation.question import Change, Drain
 from bayplan.simulation.run import Run
 from bayplan.simulation.subjects import WorkloadStatus, current, status_of
@@ -135,7 +137,9 @@ def gang_assumptions(run: Run) -> Iterator[str]:
 def _about_a_drain(run: Run, drain: Drain) -> Iterator[str]:
     if not drain.options.disable_eviction and _is_silent_on_budgets(run.world.store):
         yield "The input has no PodDisruptionBudget, so the cluster is assumed to have none."
-    if not drain.rolling or run.drain is None:
+    if drain.reboot:
+        yield from _about_reboots(run, drain)
+    if drain.reboot or not drain.rolling or run.drain is None:
         return
     nodes, wait = len(run.drain.nodes) + len(run.drain.not_reached), duration(NODE_SECONDS)
     if not drain.surge:
@@ -145,7 +149,24 @@ def _about_a_drain(run: Run, drain: Drain) -> Iterator[str]:
     else:
         ahead = f"{count(drain.surge, 'new node')} {agree(drain.surge, 'is', 'are')} ready"
         later = f"one more {wait} after each removal"
-        yield f"{ahead} before the first drain, and {later}, so that each drain has a spare."
+        spare = ", so that each drain has a spare" if drain.surge >= drain.at_once(nodes) else ""
+        yield f"{ahead} before the first drain, and {later}{spare}."
+
+
+def _about_reboots(run: Run, drain: Drain) -> Iterator[str]:
+    names = [each.name for each in run.drain.nodes if each.back] if run.drain else []
+    back = f"A node is back with its disks {duration(REBOOT_SECONDS)} after it is drained"
+    if drain.rolling:
+        yield f"{back}, and the next is drained {duration(BETWEEN_REBOOTS_S)} later."
+    else:
+        yield f"{back}." if len(names) < 2 else f"{back}, and without --rolling all go down together."
+    nodes = [node for name in names if (node := run.world.store.get(Node, name))]
+    if down := [node.key for node in nodes if not node.ready]:
+        was = agree(len(down), "was down before, and stays", "were down before, and stay")
+        yield f"{listing(down)} {was} so."
+    if shut := [node.key for node in nodes if node.spec.unschedulable]:
+        was = agree(len(shut), "was cordoned before, and stays", "were cordoned before, and stay")
+        yield f"{listing(shut)} {was} so, as with kured."
 
 
 def _is_silent_on_budgets(store: Store) -> bool:

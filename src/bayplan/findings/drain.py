@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 
 from bayplan.controllers.operated.budgets import doubt_about
+from bayplan.controllers.workloads.progress import pinned_by_template
 from bayplan.objects.meta import Object, find_condition
+from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
-from bayplan.objects.policy import PodDisruptionBudget
+from bayplan.results.nodes import DrainedNode
 from bayplan.results.problems import Code, Problem
-from bayplan.simulation.clients.evict import Obstacle
+from bayplan.simulation.clients.evict import CORDON, NodeDrain, Obstacle
 from bayplan.simulation.question import Drain
 from bayplan.simulation.run import Run
 from bayplan.unknowns import Unknown
@@ -27,6 +29,18 @@ _TO_SETTLE = (
 )
 
 
+def drained_nodes(run: Run) -> tuple[DrainedNode, ...] | None:
+    if run.drain is None:
+        return None
+
+    def row(node: NodeDrain) -> DrainedNode:
+        moments = node.began, node.ended, node.back
+        times = (None if each is None else (each - run.started).total_seconds() for each in moments)
+        return DrainedNode(node.name, "drained" if node.drained else "stalled", len(node.removed), *times)
+
+    return *map(row, run.drain.nodes), *[DrainedNode(name, "not-reached") for name in run.drain.not_reached]
+
+
 def drain_problems(run: Run, unknowns_about: Callable[[str], Sequence[Unknown]]) -> Iterator[Problem]:
     """One for each workload and cause, however many pods and nodes it concerns.
 
@@ -37,13 +51,18 @@ def drain_problems(run: Run, unknowns_about: Callable[[str], Sequence[Unknown]])
         return
     groups: dict[tuple[str, str], tuple[Object, list[Obstacle]]] = {}
     for node in run.drain.nodes:
-        for obstacle in node.obstacles:
+        # `size` deletes the nodes that it drains, and with them what came back.
+        is_there = action.reboot or run.world.store.get(Node, node.name) is not None
+        for obstacle in (*node.obstacles, *(node.returned if is_there else ())):
             subject = run.journal.subject(obstacle.pod)
             groups.setdefault((subject.ref, obstacle.cause), (subject, []))[1].append(obstacle)
     for subject, obstacles in groups.values():
-        awaited = {run.journal.subject(pod).ref for pod in _awaited(obstacles[0], run)}
+        if obstacles[0].cause == "returns":
+            yield _returning(subject, obstacles, run, action)
+            continue
+        awaited = {run.journal.subject(pod).ref for pod in _awaited(obstacles[0])}
         unknowns = tuple(dict.fromkeys(unknown for ref in sorted(awaited) for unknown in unknowns_about(ref)))
-        code, summary, details = _explain(obstacles, run, action.options.timeout, is_certain=not unknowns)
+        code, summary, details = _explain(obstacles, action.options.timeout, is_certain=not unknowns)
         related = tuple(budget.ref for budget in obstacles[0].budgets)
         if code is not Code.BUDGET_EXHAUSTED:
             unknowns = ()
@@ -60,6 +79,25 @@ def drain_problems(run: Run, unknowns_about: Callable[[str], Sequence[Unknown]])
         )
 
 
+def _returning(subject: Object, obstacles: list[Obstacle], run: Run, action: Drain) -> Problem:
+    nodes = listing(list(dict.fromkeys(each.pod.spec.node_name for each in obstacles)))
+    pod, number = obstacles[0].pod, len(obstacles)
+    toleration = next((each for each in pod.spec.tolerations if each.tolerates(CORDON)), None)
+    if toleration is None or pinned_by_template(run.world.store, pod):
+        why = "the nodeName that it is made with passes the scheduler by"
+    elif toleration.key:
+        why = f"it tolerates {toleration.key}"
+    else:
+        why = f"it tolerates every {toleration.effect + ' ' if toleration.effect else ''}taint"
+    comes = agree(number, "A new pod comes", "New pods come")
+    summary = f"{comes} straight back to {nodes} in spite of the cordon: {why}."
+    if action.reboot:
+        detail = "It goes down with the node, and starts again when that is back."
+    else:
+        detail = "kubectl exits 0 all the same, but a managed upgrade waits for an empty node, and fails."
+    return Problem(Code.POD_RETURNS, subject, summary, (detail,), not action.reboot, tuple(obstacles))
+
+
 def _doubt(obstacle: Obstacle, run: Run) -> Unknown | None:
     return doubt_about(run.world.api, obstacle.budgets[0], obstacle.pod)
 
@@ -70,17 +108,15 @@ def _as_it_stands(obstacles: list[Obstacle], doubt: Unknown) -> str:
     return f"{pods} cannot be evicted from {nodes} while {doubt.object} stays as it is."
 
 
-def _awaited(obstacle: Obstacle, run: Run) -> list[Pod]:
+def _awaited(obstacle: Obstacle) -> list[Pod]:
     """A shut budget's pods that are not ready. If it has none, pods like the held one are missing."""
     if obstacle.cause != "budget" or not obstacle.budgets:
         return []
-    budget = obstacle.budgets[0]
-    covered = run.world.store.select_pods(budget.metadata.namespace, budget.spec.selector)
-    return [pod for pod in covered if pod.active and not pod.ready] or [obstacle.pod]
+    return list(obstacle.lacking) or [obstacle.pod]
 
 
 def _explain(
-    obstacles: list[Obstacle], run: Run, timeout: float, *, is_certain: bool
+    obstacles: list[Obstacle], timeout: float, *, is_certain: bool
 ) -> tuple[Code, str, tuple[str, ...]]:
     first = obstacles[0]
     nodes = listing(list(dict.fromkeys(each.pod.spec.node_name for each in obstacles)))
@@ -96,9 +132,7 @@ def _explain(
         detail = "The Eviction API refuses a pod that more than one budget selects, whatever they allow."
         return Code.OVERLAPPING_BUDGETS, summary, (detail,)
     if first.cause == "budget" and first.budgets:
-        return _budget(
-            first.budgets[0], first.pod, f"{pods} cannot be evicted from {nodes}", run, timeout, is_certain
-        )
+        return _budget(first, f"{pods} cannot be evicted from {nodes}", timeout, is_certain)
     meta = first.pod.metadata
     why = {
         "finalizer": f"the finalizer {listing(meta.finalizers)} holds the pod",
@@ -112,8 +146,9 @@ def _explain(
 
 
 def _budget(
-    budget: PodDisruptionBudget, pod: Pod, stuck: str, run: Run, timeout: float, is_certain: bool
+    obstacle: Obstacle, stuck: str, timeout: float, is_certain: bool
 ) -> tuple[Code, str, tuple[str, ...]]:
+    budget, pod, lacking = obstacle.budgets[0], obstacle.pod, obstacle.lacking
     spec, status, name = budget.spec, budget.status, f"PodDisruptionBudget {budget.metadata.name}"
     rule = (
         f"minAvailable {spec.min_available}"
@@ -134,13 +169,12 @@ def _budget(
         there = f"there {agree(status.expected_pods, 'is', 'are')} only {status.expected_pods:,} in all"
         return Code.BUDGET_NEVER_ALLOWS, never, (f"With {rule} it needs {needs}, and {there}.",)
     summary = f"{stuck}: {name} ({rule}) needs {needs} and has {status.current_healthy:,}, so none may go."
-    covered = run.world.store.select_pods(budget.metadata.namespace, spec.selector)
     shut = "It never reopens, because" if is_certain else "It stays shut while"
     if not pod.ready:
         why = "Even an unready pod is protected then, unless unhealthyPodEvictionPolicy is AlwaysAllow."
-    elif waiting := [each.metadata.name for each in covered if each.active and not each.spec.node_name]:
+    elif waiting := [each.metadata.name for each in lacking if not each.spec.node_name]:
         why = f"{shut} {listing(waiting, 2)} {agree(len(waiting), 'finds', 'find')} no node."
-    elif unready := [each.metadata.name for each in covered if each.active and not each.ready]:
+    elif unready := [each.metadata.name for each in lacking]:
         why = f"{shut} {listing(unready, 2)} {agree(len(unready), 'stays', 'stay')} unready."
     elif timeout:
         why = f"The timeout of {duration(timeout)} ends before enough replacements are ready."

@@ -11,6 +11,7 @@ from bayplan.findings.assessment import Assessment
 from bayplan.findings.assumptions import assumptions
 from bayplan.findings.autoscaled import nodes_added, nodes_removed
 from bayplan.findings.changes.shipments import shipment_state
+from bayplan.findings.drain import drained_nodes
 from bayplan.findings.rows import moved_pods, workload_state
 from bayplan.findings.shutdown import pod_stops
 from bayplan.objects.meta import Object
@@ -52,6 +53,7 @@ def outcome_of(assessment: Assessment, warnings: tuple[Notice, ...], version_not
         seconds=run.seconds,
         drained=run.drain.drained if run.drain else None,
         stalled_at=stalled.name if stalled else None,
+        drains=drained_nodes(run),
         shutdown=pod_stops(run),
         remarks=tuple(_later(run)),
         lists=lists_of(run.world),

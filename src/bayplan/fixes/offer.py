@@ -217,7 +217,7 @@ def _action(run: Run, bundle: Sequence[Remedy]) -> Iterator[str]:
         yield shlex.join(("kubectl", "taint", "nodes", *run.outage.nodes, str(OUT_OF_SERVICE_TAINT)))
     elif run.outage is not None:
         yield shlex.join(("kubectl", "delete", *[f"node/{name}" for name in run.outage.nodes]))
-    elif isinstance(action, Drain) and run.drain and flags_of(bundle).keys() - {"surge"}:
+    elif isinstance(action, Drain) and run.drain and flags_of(bundle).keys() - {"surge", "max_unavailable"}:
         options, selector = action.options, action.nodes.selector
         nodes = [
             f"node/{name}" for name in (*(each.name for each in run.drain.nodes), *run.drain.not_reached)

@@ -200,7 +200,10 @@ def with_remedies(question: Question, remedies: Sequence[Remedy]) -> Question:
         question = replace(question, change=replace(question.change, delivery=delivery))
     if isinstance(action, Drain) and flags:
         surge = flags.pop("surge", action.surge)
-        action = replace(action, surge=surge, options=replace(action.options, **flags))
+        at_once = flags.pop("max_unavailable", action.max_unavailable)
+        action = replace(
+            action, surge=surge, max_unavailable=at_once, options=replace(action.options, **flags)
+        )
     elif isinstance(action, Outage):
         action = replace(action, **flags)
     return replace(question, action=action)

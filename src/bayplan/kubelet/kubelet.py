@@ -98,6 +98,13 @@ class Kubelet(Reconciler):
         keys = (key for node_name in self._looping.keys() for key in self._looping[node_name])  # noqa: SIM118
         return [pod for key in keys if (pod := self.store.get(Pod, key))]
 
+    def resume(self, name: str, stopped: Iterable[Pod]) -> None:
+        """A lost node is up again. It restarts the pods that `stopped`, and sees to what it has missed."""
+        self.lost.discard(name)
+        self._try_again(stopped)
+        for pod in self.store.pods_on(name):
+            self._pod_changed(None, pod)
+
     def watch(self) -> None:
         self.store.watch(Pod, self._pod_changed)
         self.store.watch_batches(self._pod_changed, self._batch_changed)

@@ -57,6 +57,7 @@ def _fields(answer: Answer, timeline: bool) -> dict[str, Any]:
         optional = {
             "drained": answer.drained,
             "stalledAt": answer.stalled_at,
+            "drains": answer.drains,
             "runs": answer.runs,
             "shutdown": answer.shutdown,
             "losses": answer.losses and list(map(_loss, answer.losses)),

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 from bayplan.errors import Notice, Source
 from bayplan.results.document import Section
 from bayplan.results.listings import Listing, Lists
-from bayplan.results.nodes import NodeAdded, NodeRemoved, OnNode, PodStop
+from bayplan.results.nodes import DrainedNode, NodeAdded, NodeRemoved, OnNode, PodStop
 from bayplan.results.problems import Problem
 from bayplan.results.row import Row
 from bayplan.scheduler.judgement import Judgement
@@ -355,6 +355,7 @@ class Outcome(Answer):
     seconds: float
     drained: bool | None = None
     stalled_at: str | None = None
+    drains: tuple[DrainedNode, ...] | None = field(default=None, repr=False)
     losses: tuple[Loss, ...] | None = field(default=None, repr=False)
     runs: Runs | None = None
     shutdown: tuple[PodStop, ...] | None = field(default=None, repr=False)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from bayplan.results.row import Row
 
 
@@ -41,6 +43,18 @@ class OnNode(Row, frozen=True):
     cgroup: CgroupFiles
     containers: tuple[ContainerOnNode, ...]
     refused: Refused | None
+
+
+class DrainedNode(Row, frozen=True):
+    """One node's turn in a drain or an upgrade. Times are in seconds from the start of the question."""
+
+    name: str
+    state: Literal["drained", "stalled", "not-reached"]
+    evicted: int = 0
+    began: float | None = None
+    ended: float | None = None
+    # When it is up again, after a reboot.
+    back: float | None = None
 
 
 class PodStop(Row, frozen=True):

@@ -22,6 +22,7 @@ class Code(StrEnum):
     BUDGET_NEVER_ALLOWS = "budget-never-allows"
     BUDGET_EXHAUSTED = "budget-exhausted"
     DRAIN_UNFINISHED = "drain-unfinished"
+    POD_RETURNS = "pod-returns"
     DRIFT_BLOCKED = "drift-blocked"
     QUOTA_EXCEEDED = "quota-exceeded"
     POD_REFUSED = "pod-refused"

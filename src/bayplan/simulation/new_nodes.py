@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from itertools import count
 
 from msgspec.structs import replace
@@ -16,7 +17,7 @@ from bayplan.objects.storage import CSINode
 from bayplan.store import Store
 
 # Taints that tell of one machine's present state, and not of its pool.
-_PASSING_TAINTS = (
+PASSING_TAINTS = (
     "node.kubernetes.io/",
     "node.cloudprovider.kubernetes.io/",
     "ToBeDeletedByClusterAutoscaler",
@@ -33,7 +34,7 @@ def fresh_node(like: Node, name: str) -> Node:
         key for key, value in like.metadata.labels.items() if value == like.key and key.endswith(_HOST_KEYS)
     )
     labels = Labels(like.metadata.labels | dict.fromkeys((HOSTNAME, *hosts), name[:63].rstrip("-.")))
-    taints = tuple(taint for taint in like.spec.taints if not taint.key.startswith(_PASSING_TAINTS))
+    taints = tuple(taint for taint in like.spec.taints if not taint.key.startswith(PASSING_TAINTS))
     status = NodeStatus(like.status.capacity, like.allocatable, (), (), like.status.node_info, *like.runtime)
     status = replace(status, declared_features=like.declared_features)
     return Node("v1", "Node", ObjectMeta(name, labels=labels), None, NodeSpec(taints=taints), status)
@@ -42,9 +43,11 @@ def fresh_node(like: Node, name: str) -> Node:
 class Image:
     """The volume drivers, devices and static pods of a node, which others of its pool bring along too."""
 
-    def __init__(self, store: Store, name: str) -> None:
+    def __init__(self, store: Store, name: str, slices: Iterable[ResourceSlice] | None = None) -> None:
+        """`slices` include the node's. By default they are all that the store has."""
         self._name, self._drivers = name, store.get(CSINode, name)
-        self._slices = [each for each in store.all(ResourceSlice) if each.spec.node_name == name]
+        slices = store.all(ResourceSlice) if slices is None else slices
+        self._slices = [each for each in slices if each.spec.node_name == name]
         self._static_pods = [pod for pod in store.pods_on(name) if pod.mirror and not pod.finished]
 
     def install(self, api: ApiServer, node: Node) -> None:
@@ -68,12 +71,9 @@ class Image:
 class Replacement:
     """The successor of a node."""
 
-    def __init__(self, store: Store, name: str, template: Node | None) -> None:
-        old = store.get(Node, name)
-        if old is None:
-            raise LookupError(name)
-        self._name, self._like = name, old if template is None else _in_place_of(old, template)
-        self._image = Image(store, name)
+    def __init__(self, old: Node, template: Node | None, image: Image) -> None:
+        self._name, self._like = old.key, old if template is None else _in_place_of(old, template)
+        self._image = image
 
     def join(self, api: ApiServer) -> str:
         # The stem is cut so that the whole name fits the hostname label.
@@ -84,6 +84,16 @@ class Replacement:
             api.record("upgrade", "RegisteredNode", node, f"Replaces {self._name}")
             self._image.install(api, node)
         return name
+
+
+def replacements(store: Store, names: Iterable[str], template: Node | None) -> Iterator[Replacement]:
+    slices: dict[str, list[ResourceSlice]] = {}
+    for each in store.all(ResourceSlice):
+        slices.setdefault(each.spec.node_name, []).append(each)
+    for name in names:
+        if (old := store.get(Node, name)) is None:
+            raise LookupError(name)
+        yield Replacement(old, template, Image(store, name, slices.get(name, ())))
 
 
 def _in_place_of(old: Node, template: Node) -> Node:

@@ -13,6 +13,7 @@ from bayplan.manifests.origins import template_of
 from bayplan.objects.meta import Object
 from bayplan.objects.nodes import Node
 from bayplan.objects.selectors import LabelSelector
+from bayplan.objects.workloads import scaled
 from bayplan.simulation.nodes.joining import Joining
 
 
@@ -101,13 +102,23 @@ class DrainOptions(Struct, frozen=True):
 
 
 class Drain(Struct, frozen=True):
-    """`kubectl drain` of each node in turn. If it is `rolling`, each is then replaced, as in an upgrade."""
+    """`kubectl drain` of each node in turn. If it is `rolling`, each is then replaced, as in an upgrade.
+
+    With `reboot`, the nodes go down and come back, and none is replaced.
+    """
 
     nodes: Nodes
     options: DrainOptions
     rolling: bool = False
     surge: int = 0
     new_node: Node | None = None
+    reboot: bool = False
+    # How many nodes a rolling one takes at a time: a count, or a percentage such as "25%".
+    max_unavailable: int | str = 1
+
+    def at_once(self, nodes: int) -> int:
+        """`max_unavailable` for so many nodes. A percentage is rounded down, but not to 0."""
+        return max(1, min(nodes, scaled(self.max_unavailable, nodes, round_up=False)))
 
 
 class Outage(Struct, frozen=True):

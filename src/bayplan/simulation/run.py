@@ -11,7 +11,7 @@ from bayplan.kubelet import Kubelet
 from bayplan.objects.meta import Identity, Object
 from bayplan.simulation.autoscaling.records import Launch, Removal
 from bayplan.simulation.clients.apply import Applied
-from bayplan.simulation.clients.drain import DrainResult, drain, rolling_upgrade
+from bayplan.simulation.clients.drain import DrainResult, drain
 from bayplan.simulation.clients.patch_manifest import amended
 from bayplan.simulation.clients.shippers import plans_for
 from bayplan.simulation.clients.shipping.cargo import Cargo
@@ -198,11 +198,11 @@ class Run:
             self.at_rest &= self.outage.at_rest
             return
         if action.rolling:
-            self.drain = rolling_upgrade(
-                world, names, action.options, surge=action.surge, template=action.new_node
-            )
+            from bayplan.simulation.clients.upgrade import Upgrade
+
+            self.drain = Upgrade(world, names, action).play()
         else:
-            self.drain = drain(world, names, action.options)
+            self.drain = drain(world, names, action.options, reboot=action.reboot)
         self.at_rest &= self.drain.at_rest
 
     def _check_still_there(self, names: tuple[str, ...]) -> None:

@@ -18,7 +18,7 @@ from bayplan.objects.selectors import LabelSelector
 from bayplan.progress import announce
 from bayplan.results.sizing import Asked, Kept, Sizing, Unmet, sizing_of
 from bayplan.scheduler.cache.demand import demand_of
-from bayplan.simulation.clients.drain import NodeDrain
+from bayplan.simulation.clients.evict import NodeDrain
 from bayplan.simulation.nodes.losses import belongs_to_node
 from bayplan.simulation.nodes.selection import nodes_by_label, select_nodes
 from bayplan.simulation.question import Change, Drain, DrainOptions, Nodes, Outage, Question

@@ -4,9 +4,10 @@ from bayplan.objects.codec import view
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import MIRROR
 from bayplan.objects.syntax.selectors import parse_selector
-from bayplan.simulation.clients.drain import drain, rolling_upgrade
+from bayplan.simulation.clients.drain import drain
+from bayplan.simulation.clients.upgrade import Upgrade
 from bayplan.simulation.new_nodes import fresh_node
-from bayplan.simulation.question import DrainOptions
+from bayplan.simulation.question import Drain, DrainOptions, Nodes
 from tests.support.builders import (
     HOST,
     ZONE,
@@ -40,6 +41,10 @@ def crowded(*documents):
     world = at_rest(node("n0"), *documents)
     add(world, node("n1"))
     return world
+
+
+def rolling_upgrade(world, names, options, surge=0, template=None):
+    return Upgrade(world, names, Drain(Nodes(), options, True, surge, template)).play()
 
 
 def causes(result):

@@ -23,6 +23,7 @@ from bayplan.fixes.remedies import (
     nodes,
     placement,
     rollouts,
+    upgrades,
     webhooks,
 )
 from bayplan.fixes.remedies.context import FixContext
@@ -66,6 +67,7 @@ def _escalations(run: Run, problem: Problem) -> Iterator[Escalation]:
         yield from _for_refusal(context, cause)
     elif isinstance(cause, tuple) and cause and isinstance(cause[0], Obstacle):
         yield from disruptions.unblock_drain(context, cause)
+        yield from upgrades.get_through(context, cause)
     elif derive := _BY_CODE.get(problem.code):
         yield from derive(context)
     if any(each.halt and each.hooks for each in run.shipments):

@@ -169,7 +169,7 @@ def remove_finalizers(context: FixContext, pods: Sequence[Pod]) -> Iterator[Esca
 
 def surge_nodes(context: FixContext) -> Iterator[Escalation]:
     action = context.run.question.action
-    if isinstance(action, Drain) and action.rolling:
+    if isinstance(action, Drain) and action.rolling and not action.reboot:
         yield [
             Remedy(
                 "surge",

@@ -135,7 +135,10 @@ def _drain(outcome: Outcome) -> str:
     assert result is not None
     assert isinstance(action, Drain)
     names = [node.name for node in result.nodes] + list(result.not_reached)
-    what = f"The {'upgrade' if action.rolling else 'drain'} of {_nodes(names)}"
+    noun = "reboot" if action.reboot else "upgrade" if action.rolling else "drain"
+    what = f"The {noun} of {_nodes(names)}"
+    if (at_once := action.at_once(len(names))) > 1:
+        what += f", {at_once:,} at a time,"
     if outcome.stalled_at is not None:
         is_certain = outcome.verdict == "blocked"
         if len(names) == 1:

@@ -1,8 +1,8 @@
-"""Drains, and node-pool upgrades made of them."""
+"""Drains, and how they went."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from msgspec import Struct
@@ -10,33 +10,14 @@ from msgspec.structs import replace
 
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
-from bayplan.simulation.clients.evict import Kubectl, Obstacle, pods_to_remove
-from bayplan.simulation.new_nodes import Replacement
+from bayplan.simulation.clients.evict import Kubectl, NodeDrain, come_back
 from bayplan.simulation.nodes.losses import LostPod, losses
+from bayplan.simulation.nodes.reboot import REBOOT_SECONDS, power_off, power_on
 from bayplan.simulation.question import DrainOptions
 from bayplan.simulation.world import World
 
 # From the removal of an old node until its successor is Ready.
 NODE_SECONDS = 120.0
-# A new node gets its DaemonSet pods before the next drain sends it others.
-_DAEMON_HEAD_START_S = 1.0
-
-
-class NodeDrain(Struct, frozen=True):
-    """How the drain of one node went."""
-
-    name: str
-    began: datetime
-    # None where kubectl would wait for ever.
-    ended: datetime | None
-    # Evicted or deleted, as they were just before.
-    removed: tuple[Pod, ...] = ()
-    obstacles: tuple[Obstacle, ...] = ()
-    timed_out: bool = False
-
-    @property
-    def drained(self) -> bool:
-        return not self.obstacles
 
 
 class DrainResult(Struct, frozen=True):
@@ -53,14 +34,14 @@ class DrainResult(Struct, frozen=True):
     added: tuple[str, ...] = ()
     # The pods that were still on the nodes that it removed.
     abandoned: tuple[Pod, ...] = ()
-    # When its last new node had joined.
+    # When its last node had joined, or was back.
     completed: datetime | None = None
     # The autoscalers whose nodes it replaced, and that waited for each successor.
     held: tuple[str, ...] = ()
 
     @property
     def drained(self) -> bool:
-        """Whether kubectl would exit 0; for an upgrade, every time."""
+        """Whether kubectl would exit 0. An upgrade needs that every time, and each node to be left empty."""
         return self.stalled is None
 
     @property
@@ -71,103 +52,93 @@ class DrainResult(Struct, frozen=True):
     @property
     def seconds(self) -> float | None:
         """Until kubectl exits or the upgrade is complete; None if kubectl would wait for ever."""
-        ended = self.completed or (self.nodes[-1].ended if self.nodes else self.began)
-        return None if ended is None else (ended - self.began).total_seconds()
+        ends = [node.ended for node in self.nodes if node.ended is not None]
+        if len(ends) < len(self.nodes):
+            return None
+        return ((self.completed or max(ends, default=self.began)) - self.began).total_seconds()
 
     @property
     def lost(self) -> tuple[LostPod, ...]:
         return losses([*(pod for node in self.nodes for pod in node.removed), *self.abandoned])
 
 
-def drain(world: World, names: Sequence[str], options: DrainOptions) -> DrainResult:
-    """Play `kubectl drain` and run to rest. It cordons all the nodes, then goes on past any that fails."""
-    run = _Run(world, names, options)
-    for name in run.names:
-        run.cordon(name)
-    for name in run.names:
-        if run.empty(name).ended is None:
+def drain(world: World, names: Sequence[str], options: DrainOptions, *, reboot: bool = False) -> DrainResult:
+    """Play `kubectl drain` and run to rest. It cordons all the nodes, then goes on past any that fails.
+
+    With `reboot`, they then go down together if all are drained, and are uncordoned once kubectl has ended.
+    """
+    names, began, drainer = list(dict.fromkeys(names)), world.clock.now, Drainer(world)
+    cordoned = [name for name in names if drainer.cordon(name)]
+    nodes: list[NodeDrain] = []
+    for name in names:
+        drainer.kubectl.begin(name, options)
+        while not drainer.kubectl.finished and drainer.wait():
+            pass
+        nodes.append(drainer.kubectl.end(name))
+        if nodes[-1].ended is None:
             break
-    return run.result()
+    completed = None
+    if reboot and all(node.drained for node in nodes):
+        nodes, completed = _reboot_together(drainer, nodes, options), world.clock.now
+    if reboot and all(node.ended for node in nodes):
+        drainer.uncordon(cordoned)
+    at_rest = world.settle() and drainer.in_time
+    if not reboot:
+        nodes = [
+            replace(node, returned=come_back(world.api, node.name, options)) if node.drained else node
+            for node in nodes
+        ]
+    return DrainResult(began, tuple(nodes), tuple(names[len(nodes) :]), at_rest, completed=completed)
 
 
-def rolling_upgrade(
-    world: World, names: Sequence[str], options: DrainOptions, *, surge: int = 0, template: Node | None = None
-) -> DrainResult:
-    """Drain and replace each node in turn, with `surge` successors ahead. It stops at a drain that fails."""
-    run = _Run(world, names, options)
-    successors = [Replacement(world.store, name, template) for name in run.names]
-    added = [successor.join(world.api) for successor in successors[:surge]]
-    abandoned: list[Pod] = []
-    held: dict[str, None] = {}
-    run.pause(_DAEMON_HEAD_START_S)
-    for name in run.names:
-        run.cordon(name)
-        if not run.empty(name).drained:
-            break
-        node = world.store.get(Node, name)
-        owners = [each for each in world.autoscalers if node and each.machine(node)]
-        if node is not None:
-            world.api.record("upgrade", "RemovingNode", node)
-            abandoned += world.store.pods_on(name)
-            world.store.remove(node)
-        if len(added) < len(successors):
-            # A node's place in its pool is kept for its successor, so its autoscaler must not fill it.
-            for each in owners:
-                each.hold()
-                held[each.program] = None
-            run.pause(NODE_SECONDS)
-            added.append(successors[len(added)].join(world.api))
-            run.pause(_DAEMON_HEAD_START_S)
-            for each in owners:
-                each.resume()
-    return replace(run.result(tuple(added), tuple(abandoned)), held=tuple(held))
+def _reboot_together(drainer: Drainer, nodes: list[NodeDrain], options: DrainOptions) -> list[NodeDrain]:
+    world = drainer.world
+    back = world.clock.after(REBOOT_SECONDS)
+    nodes = [replace(each, returned=come_back(world.api, each.name, options), back=back) for each in nodes]
+    downed = [power_off(world, node.name) for node in nodes]
+    drainer.pause(REBOOT_SECONDS)
+    for each in filter(None, downed):
+        power_on(world, each)
+    return nodes
 
 
-class _Run:
-    def __init__(self, world: World, names: Sequence[str], options: DrainOptions) -> None:
-        self.names = list(dict.fromkeys(names))
-        self._world, self._options, self._began = world, options, world.clock.now
-        self._nodes: list[NodeDrain] = []
-        self._in_time = True
-        self._kubectl = Kubectl(world.api)
-        world.add(self._kubectl)
+class Drainer:
+    """Whoever runs kubectl against a world, and waits for it."""
 
-    def cordon(self, name: str) -> None:
-        node = self._world.store.get(Node, name)
-        if node is not None and not node.spec.unschedulable:
-            self._world.api.record(Kubectl.name, "NodeNotSchedulable", node, "Cordoned")
-            self._world.api.update(replace(node, spec=replace(node.spec, unschedulable=True)))
+    def __init__(self, world: World) -> None:
+        self.world, self.kubectl = world, world.add(Kubectl(world.api))
+        # False once the world has run to its horizon.
+        self.in_time = True
 
-    def empty(self, name: str) -> NodeDrain:
-        world, kubectl, began = self._world, self._kubectl, self._world.clock.now
-        pods, obstacles = pods_to_remove(world.api, name, self._options)
-        if obstacles:
-            outcome = NodeDrain(name, began, began, (), tuple(obstacles))
-        else:
-            kubectl.begin(pods, self._options)
-            self._in_time &= world.settle(kubectl.finished)
-            if self._options.timeout and not kubectl.finished():
-                kubectl.enqueue_after("", self._options.timeout - world.clock.since(began))
-                self._in_time &= world.settle(kubectl.finished)
-            ended = world.clock.now if kubectl.finished() else None
-            left = tuple(kubectl.end())
-            outcome = NodeDrain(
-                name, began, ended, tuple(kubectl.removed), left, bool(left) and kubectl.timed_out()
-            )
-        if node := world.store.get(Node, name):
-            world.api.record(Kubectl.name, "Drained" if outcome.drained else "DrainFailed", node)
-        self._nodes.append(outcome)
-        return outcome
+    def cordon(self, name: str) -> bool:
+        """Whether it was schedulable until now."""
+        node = self.world.store.get(Node, name)
+        if node is None or node.spec.unschedulable:
+            return False
+        self.world.api.record(Kubectl.name, "NodeNotSchedulable", node, "Cordoned")
+        self.world.api.update(replace(node, spec=replace(node.spec, unschedulable=True)))
+        return True
+
+    def uncordon(self, names: Iterable[str]) -> None:
+        for name in names:
+            if node := self.world.store.get(Node, name):
+                self.world.api.record(Kubectl.name, "NodeSchedulable", node, "Uncordoned")
+                self.world.api.update(replace(node, spec=replace(node.spec, unschedulable=False)))
+
+    def wait(self, until: datetime | None = None) -> bool:
+        """Let time pass until a drain ends, or that moment. False if neither ever comes."""
+        clock, kubectl = self.world.clock, self.kubectl
+
+        def is_over() -> bool:
+            return bool(kubectl.finished) or (until is not None and clock.now >= until)
+
+        if until is not None:
+            kubectl.enqueue_at("", until)
+        self.in_time &= self.world.settle(is_over)
+        if not is_over() and kubectl.await_timeout():
+            self.in_time &= self.world.settle(is_over)
+        return is_over()
 
     def pause(self, seconds: float) -> None:
-        """Let time pass."""
-        clock = self._world.clock
-        end = clock.after(seconds)
-        self._kubectl.enqueue_at("", end)
-        self._in_time &= self._world.settle(lambda: clock.now >= end)
-
-    def result(self, added: tuple[str, ...] = (), abandoned: tuple[Pod, ...] = ()) -> DrainResult:
-        completed = self._world.clock.now if added and self._nodes[-1].drained else None
-        at_rest = self._world.settle() and self._in_time
-        not_reached = tuple(self.names[len(self._nodes) :])
-        return DrainResult(self._began, tuple(self._nodes), not_reached, at_rest, added, abandoned, completed)
+        """Let time pass, while no drain is under way."""
+        self.wait(self.world.clock.after(seconds))

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 from datetime import datetime, timedelta
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
+
+from msgspec import Struct, field
 
 from bayplan.apiserver import ApiServer, Refusal
 from bayplan.objects.meta import Object, OwnerReference
+from bayplan.objects.nodes import UNSCHEDULABLE, Node, Taint
 from bayplan.objects.pods import Pod
 from bayplan.objects.policy import PodDisruptionBudget
 from bayplan.objects.workloads import DaemonSet
 from bayplan.reconciler import Reconciler
-from bayplan.simulation.nodes.losses import empty_dirs
+from bayplan.simulation.nodes.losses import belongs_to_node, empty_dirs
 from bayplan.simulation.question import DrainOptions
+from bayplan.store.forkable import Index
 from bayplan.versions import Release
 from bayplan.versions.controllers import DRAINS_ANY_DAEMON_SET_ALIKE, REPEATS_CANNOT_DELETE
+
+CORDON = Taint(UNSCHEDULABLE, "", "NoSchedule")
 
 _RETRY = timedelta(seconds=5)
 _YEAR_S = 365 * 86400
@@ -32,6 +38,8 @@ Cause = Literal[
     "grace-period",
     "finalizer",
     "dead-node",
+    # The pod came to the node in spite of the cordon.
+    "returns",
 ]
 
 
@@ -46,6 +54,37 @@ class Obstacle(NamedTuple):
     flags: tuple[str, ...] = ()
     # As they stood when kubectl gave up, or when nothing moved any more.
     budgets: tuple[PodDisruptionBudget, ...] = ()
+    # The pods of a shut budget that were not ready then.
+    lacking: tuple[Pod, ...] = ()
+
+
+class NodeDrain(Struct, frozen=True):
+    """How the drain of one node went."""
+
+    name: str
+    began: datetime
+    # None where kubectl would wait for ever.
+    ended: datetime | None
+    # Evicted or deleted, as they were just before.
+    removed: tuple[Pod, ...] = ()
+    obstacles: tuple[Obstacle, ...] = ()
+    timed_out: bool = False
+    # The pods that came to the cordoned node, where that did not stop the drain.
+    returned: tuple[Obstacle, ...] = ()
+    # When it was up again, after a reboot.
+    back: datetime | None = None
+
+    @property
+    def drained(self) -> bool:
+        return not self.obstacles
+
+
+def come_back(api: ApiServer, node: str, options: DrainOptions) -> tuple[Obstacle, ...]:
+    """The pods on a drained node that another drain would evict. kubectl lists a node's pods only once."""
+    selector = options.pod_selector
+    pods = (pod for pod in api.store.pods_on(node) if pod.active and not belongs_to_node(pod))
+    chosen = (pod for pod in pods if selector is None or selector.matches(pod.metadata.labels))
+    return tuple(Obstacle(pod, "returns", "") for pod in sorted(chosen, key=lambda pod: pod.key))
 
 
 def pods_to_remove(api: ApiServer, node: str, options: DrainOptions) -> tuple[list[Pod], list[Obstacle]]:
@@ -95,8 +134,27 @@ def _is_daemon_set(owner: OwnerReference, release: Release) -> bool:
     return owner.kind == "DaemonSet" and (is_own or release.has(DRAINS_ANY_DAEMON_SET_ALIKE))
 
 
+class _Attempt(Struct):
+    """One kubectl, at work on one node."""
+
+    options: DrainOptions
+    began: datetime
+    deadline: datetime | None = None
+    awaited: dict[str, Pod] = field(default_factory=dict)
+    # None before the first request.
+    refused: dict[str, Refusal | None] = field(default_factory=dict)
+    # The refs of the budgets that have refused.
+    budgets: set[str] = field(default_factory=set)
+    removed: list[Pod] = field(default_factory=list)
+    failed: list[Obstacle] = field(default_factory=list)
+
+    def fork(self) -> _Attempt:
+        pods = self.awaited.copy(), self.refused.copy(), self.budgets.copy()
+        return _Attempt(self.options, self.began, self.deadline, *pods, self.removed[:], self.failed[:])
+
+
 class Kubectl(Reconciler):
-    """Evicts a node's pods side by side, and waits for them to go.
+    """Evicts each node's pods side by side, and waits for them to go. Its keys are node names.
 
     kubectl asks again every five seconds. Only the attempts that follow a change to the pod or its budget
     are played, so a drain that would wait for ever lets the world come to rest.
@@ -106,108 +164,150 @@ class Kubectl(Reconciler):
 
     def __init__(self, api: ApiServer) -> None:
         super().__init__(api)
-        self.removed: list[Pod] = []
-        self._options = DrainOptions()
-        self._began = self.clock.now
-        self._refused: dict[str, Refusal | None] = {}  # None before the first attempt.
-        self._failed: list[Obstacle] = []
-        self._awaited: dict[str, Pod] = {}
-        self._budgets: set[str] = set()
-        self._deadline: datetime | None = None
+        self._attempts: dict[str, _Attempt] = {}
+        # The nodes whose kubectl has exited, until `end` is asked how.
+        self.finished: dict[str, None] = {}
+        # By a budget's ref: the nodes that wait for it.
+        self._held_by: Index[str, str, None] = Index()
+
+    def fork(self, api: ApiServer) -> Self:
+        twin = super().fork(api)
+        twin._attempts = {node: each.fork() for node, each in self._attempts.items()}
+        return twin
 
     def watch(self) -> None:
         self.store.watch(Pod, self._pod_changed)
         self.store.watch(PodDisruptionBudget, self._budget_changed)
 
-    def begin(self, pods: list[Pod], options: DrainOptions) -> None:
-        self.removed, self._failed, self._options, self._began = [], [], options, self.clock.now
+    @property
+    def nodes(self) -> list[str]:
+        """Those that are begun, and not ended."""
+        return list(self._attempts)
+
+    def begin(self, node: str, options: DrainOptions) -> None:
+        attempt = self._attempts[node] = _Attempt(options, self.clock.now)
+        pods, attempt.failed = pods_to_remove(self.api, node, options)
+        if attempt.failed:
+            self.finished[node] = None
+            return
         # The requests race, so which of them gets a budget's last disruption is chance.
-        self._awaited = {pod.key: pod for pod in self.api.random.sample(pods, len(pods))}
-        self._refused = dict.fromkeys(self._awaited)
-        self._deadline = self.clock.after(options.timeout) if options.timeout else None
-        if self._deadline:
-            self.enqueue_at("", self._deadline, background=True)
-        self.enqueue("")
+        attempt.awaited = {pod.key: pod for pod in self.api.random.sample(pods, len(pods))}
+        attempt.refused = dict.fromkeys(attempt.awaited)
+        if options.timeout:
+            attempt.deadline = self.clock.after(options.timeout)
+            self.enqueue_at(node, attempt.deadline, background=True)
+        self.enqueue(node)
 
-    def timed_out(self) -> bool:
-        return self._deadline is not None and self.clock.now >= self._deadline
+    def await_timeout(self) -> bool:
+        """Keep the world going until the next timeout, if there is one."""
+        deadline = min(filter(None, (each.deadline for each in self._attempts.values())), default=None)
+        if deadline is not None:
+            self.enqueue_at("", deadline)
+        return deadline is not None
 
-    def finished(self) -> bool:
-        return not self._awaited or self.timed_out()
+    def end(self, node: str) -> NodeDrain:
+        """Stop trying, and say how it went."""
+        attempt = self._attempts.pop(node)
+        ended = self.clock.now if node in self.finished else None
+        self.finished.pop(node, None)
+        for ref in attempt.budgets:
+            self._held_by.discard(ref, node)
+        left = [*attempt.failed, *[self._obstacle(attempt, key) for key in attempt.awaited]]
+        left.sort(key=lambda obstacle: obstacle.pod.key)
+        if found := self.store.get(Node, node):
+            self.api.record(self.name, "DrainFailed" if left else "Drained", found)
+        timed_out = bool(left) and self._timed_out(attempt)
+        return NodeDrain(node, attempt.began, ended, tuple(attempt.removed), tuple(left), timed_out)
 
-    def end(self) -> list[Obstacle]:
-        """Stop trying, and say what is left."""
-        left = [*self._failed, *map(self._obstacle, self._awaited)]
-        self._awaited, self._refused, self._budgets = {}, {}, set()
-        return sorted(left, key=lambda obstacle: obstacle.pod.key)
+    def _timed_out(self, attempt: _Attempt) -> bool:
+        return attempt.deadline is not None and self.clock.now >= attempt.deadline
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if self._awaited and old is not None and (key := old.key) in self._awaited:
-            if new is None:
-                del self._awaited[key]
-                self._refused.pop(key, None)
-            elif key in self._refused:
-                self._try_again()
+        if old is None or (attempt := self._attempts.get(old.spec.node_name)) is None:
+            return
+        if new is None:
+            attempt.refused.pop(old.key, None)
+            self._stop_waiting(old.spec.node_name, old.key)
+        elif old.key in attempt.refused:
+            self._try_again(old.spec.node_name)
+
+    def _stop_waiting(self, node: str, key: str) -> None:
+        awaited = self._attempts[node].awaited
+        if awaited.pop(key, None) is not None and not awaited:
+            self.finished[node] = None
 
     def _budget_changed(self, old: Object | None, _new: Object | None) -> None:
-        if self._refused and old is not None and old.ref in self._budgets:
-            self._try_again()
+        if self._attempts and old is not None:
+            for node in self._held_by[old.ref]:
+                if self._attempts[node].refused:
+                    self._try_again(node)
 
-    def _try_again(self) -> None:
-        self.enqueue_at("", self._began + _RETRY * ((self.clock.now - self._began) // _RETRY + 1))
+    def _try_again(self, node: str) -> None:
+        began = self._attempts[node].began
+        self.enqueue_at(node, began + _RETRY * ((self.clock.now - began) // _RETRY + 1))
 
     def sync(self, key: str) -> None:
-        if not self.timed_out():
-            for pod_key in list(self._refused):
+        if (attempt := self._attempts.get(key)) is None:
+            return
+        if not self._timed_out(attempt):
+            for pod_key in list(attempt.refused):
                 if pod := self.store.get(Pod, pod_key):
-                    self._remove(pod)
-            if self._options.skip_wait_for_delete_timeout > 0:
-                self._skip_overdue()
+                    self._remove(attempt, pod)
+            if attempt.options.skip_wait_for_delete_timeout > 0:
+                self._skip_overdue(key, attempt)
+        if not attempt.awaited or self._timed_out(attempt):
+            self.finished[key] = None
 
-    def _skip_overdue(self) -> None:
-        for key in list(self._awaited):
+    def _skip_overdue(self, node: str, attempt: _Attempt) -> None:
+        for key in list(attempt.awaited):
             pod = self.store.get(Pod, key)
-            if pod is not None and (moment := _gives_up_on(self._options, pod)):
+            if pod is not None and (moment := _gives_up_on(attempt.options, pod)):
                 if moment <= self.clock.now:
-                    del self._awaited[key]
+                    self._stop_waiting(node, key)
                 else:
-                    self.enqueue_at("", moment)
+                    self.enqueue_at(node, moment)
 
-    def _remove(self, pod: Pod) -> None:
-        options, earlier, refusal = self._options, self._refused.pop(pod.key), None
-        grace = options.grace_period if options.grace_period >= 0 else None
+    def _remove(self, attempt: _Attempt, pod: Pod) -> None:
+        options, earlier, refusal = attempt.options, attempt.refused.pop(pod.key), None
+        node, grace = pod.spec.node_name, options.grace_period if options.grace_period >= 0 else None
         if options.disable_eviction:
             self.api.delete(pod, grace_seconds=grace)
         else:
             refusal = self.api.evict(pod, grace_seconds=grace)
         if refusal is None:
-            self.removed.append(pod)
+            attempt.removed.append(pod)
             reason = "Deleted" if options.disable_eviction else "Evicted"
-            self.api.record(self.name, reason, pod, f"Draining {pod.spec.node_name}")
+            self.api.record(self.name, reason, pod, f"Draining {node}")
             return
         if earlier is None:
             self.api.record(self.name, "EvictionRefused", pod, refusal.message)
         if refusal.reason == "DisruptionBudget":
-            self._refused[pod.key] = refusal
-            self._budgets.update(refusal.causes)
+            attempt.refused[pod.key] = refusal
+            attempt.budgets.update(refusal.causes)
+            for ref in refusal.causes:
+                self._held_by.put(ref, node, None)
         else:
-            del self._awaited[pod.key]
-            self._failed.append(self._budget_obstacle(pod, "overlapping-budgets", refusal))
+            self._stop_waiting(node, pod.key)
+            attempt.failed.append(self._budget_obstacle(pod, "overlapping-budgets", refusal))
 
     def _budget_obstacle(self, pod: Pod, cause: Cause, refusal: Refusal) -> Obstacle:
-        return Obstacle(
-            pod, cause, refusal.message, (), tuple(self.store.selecting(PodDisruptionBudget, pod))
+        budgets = tuple(self.store.selecting(PodDisruptionBudget, pod))
+        shut = budgets[:1] if cause == "budget" else ()
+        covered = (
+            each for it in shut for each in self.store.select_pods(it.metadata.namespace, it.spec.selector)
         )
+        lacking = tuple(each for each in covered if each.active and not each.ready)
+        return Obstacle(pod, cause, refusal.message, (), budgets, lacking)
 
-    def _obstacle(self, key: str) -> Obstacle:
-        pod = self.store.get(Pod, key) or self._awaited[key]
-        if refusal := self._refused.get(key):
+    def _obstacle(self, attempt: _Attempt, key: str) -> Obstacle:
+        pod = self.store.get(Pod, key) or attempt.awaited[key]
+        if refusal := attempt.refused.get(key):
             return self._budget_obstacle(pod, "budget", refusal)
         meta = pod.metadata
         message = f'error when waiting for pod "{meta.name}" in namespace "{meta.namespace}" to terminate'
         if meta.deletion_timestamp is None or not meta.deletion_grace_period_seconds:
             return Obstacle(pod, "finalizer", message)
-        in_grace = self.timed_out() and meta.deletion_timestamp >= self.clock.now
+        in_grace = self._timed_out(attempt) and meta.deletion_timestamp >= self.clock.now
         return Obstacle(pod, "grace-period" if in_grace else "dead-node", message)
 
 
