@@ -7,6 +7,7 @@ reads `fast_paths.enabled` where it begins, so a test can ask a question both wa
 - placing them as a batch, and rounds, in `scheduler/fastpath/`;
 - the cache of node scores, in `scheduler/cache/score_cache.py`;
 - preemption's kept trials and its trial by subtraction, in `scheduler/plugins/default_preemption.py`;
+- a DaemonSet's progress from the nodes that changed, in `controllers/workloads/progress.py`;
 - starting pods as a batch, in `kubelet/kubelet.py`.
 """
 

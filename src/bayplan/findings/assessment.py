@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from msgspec import Struct
 
+from bayplan.controllers.workloads.progress import daemon_progress_since
 from bayplan.findings.baseline import Baseline
 from bayplan.findings.checks import checks_of
 from bayplan.findings.diagnosis import Diagnostician
@@ -75,7 +77,7 @@ def assess(question: Question, baseline: Baseline, run: Run) -> Assessment:
     unmodelled = baseline.unmodelled.after(run.world, accepted, run.journal.deleted.values(), made)
     builder = VerdictBuilder(unmodelled, question.harmless)
     builder.webhook_rescues, builder.unrest = rescues_by_workload(calls_in(run), run), _unrest(run)
-    assessment = Assessment(question, baseline, run, _touched(run, accepted), builder)
+    assessment = Assessment(question, baseline, run, _touched(run, baseline, accepted), builder)
     applied = {each.given.identity for each in run.applied}
     applied |= {subject_of(run.world.store, obj).identity for obj in accepted}
     problems = _problems(assessment)
@@ -222,7 +224,7 @@ def _written_by_hand(run: Run, pods: list[Pod]) -> list[Pod]:
     return [pod for pod in pods if not pod.from_cluster and not dumped.get(pod.metadata.owner_references)]
 
 
-def _touched(run: Run, accepted: Iterable[Object]) -> dict[str, WorkloadStatus | None]:
+def _touched(run: Run, baseline: Baseline, accepted: Iterable[Object]) -> dict[str, WorkloadStatus | None]:
     """The status of each workload and bare pod that the run changed, by ref."""
     journal, world = run.journal, run.world
     subjects = dict(journal.workloads)
@@ -231,9 +233,18 @@ def _touched(run: Run, accepted: Iterable[Object]) -> dict[str, WorkloadStatus |
         subjects |= {each.ref: each for each in world.store.all(DaemonSet)}
     subjects |= {pod.ref: pod for pod in journal.bare_pods()}
     touched: dict[str, WorkloadStatus | None] = {}
+    at_first = baseline.statuses if run.before is baseline.run.world else {}
+    hosts = cache(journal.hosts_by_owner)
     for ref, subject in subjects.items():
         now = current(world.store, subject)
-        touched[ref] = None if now is None or (isinstance(now, Pod) and now.ready) else status_of(world, now)
+        if now is None or (isinstance(now, Pod) and now.ready):
+            touched[ref] = None
+        elif isinstance(now, DaemonSet) and ref in at_first:
+            changed = journal.nodes.union(hosts().get(now.metadata.uid, ()))
+            state = daemon_progress_since(at_first[ref].progress, run.before.api, world.api, now, changed)
+            touched[ref] = WorkloadStatus(now, state)
+        else:
+            touched[ref] = status_of(world, now)
     return touched
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from bayplan.controllers.operated.resources import operator_of
 from bayplan.controllers.workloads.kinds import WORKLOAD_KINDS
@@ -36,6 +36,8 @@ class Journal:
             {ref: steps.copy() for ref, steps in earlier.steps.items()} if earlier else {}
         )
         self.nodes_joined: bool = earlier.nodes_joined if earlier else False
+        # The names of the nodes that came, changed or went.
+        self.nodes: set[str] = set(earlier.nodes) if earlier else set()
         # By the uid of a pod's controller: its workload's ref, or "" if it has none.
         self._refs: dict[str, str] = dict(earlier._refs) if earlier else {}
         self._store.watch(Pod, self._pod_changed)
@@ -51,6 +53,14 @@ class Journal:
     def bare_pods(self) -> list[Pod]:
         """The pods that changed and belong to no workload."""
         return [pod for pod in self.last.values() if not self._refs.get(self._owner_id(pod))]
+
+    def hosts_by_owner(self) -> dict[str, set[str]]:
+        """By an owner's uid: the nodes that its changed pods were on and are on, with "" for none."""
+        hosts: dict[str, set[str]] = {}
+        for pod in chain(filter(None, self.first.values()), self.last.values()):
+            for owner in pod.metadata.owner_references:
+                hosts.setdefault(owner.uid, set()).add(pod.spec.node_name)
+        return hosts
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         pod = old if new is None else new
@@ -120,5 +130,6 @@ class Journal:
             if old and new and old.metadata.owner_references != new.metadata.owner_references:
                 self._refs[obj.metadata.uid] = self._touch(obj)
                 self.workloads[obj.ref] = obj
-        elif old is None and type(obj) is Node:
-            self.nodes_joined = True
+        elif type(obj) is Node:
+            self.nodes.add(obj.key)
+            self.nodes_joined |= old is None

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import cast, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bayplan import fast_paths
 from bayplan.apiserver import ApiServer, Refusal
 from bayplan.controllers.workloads import job_rules
 from bayplan.controllers.workloads.daemon_pods import daemon_spec, eligibility, target_node
 from bayplan.controllers.workloads.deployment import DEADLINE_EXCEEDED
-from bayplan.controllers.workloads.owners import children, controlled_pods
+from bayplan.controllers.workloads.owners import children, controlled_by, controlled_pods
 from bayplan.controllers.workloads.pod_controller import NONE_UNSEEN, PodOwner, unseen_pod
 from bayplan.controllers.workloads.revisions import (
     Revised,
@@ -41,6 +43,8 @@ from bayplan.unknowns import Cause, Unknown
 _KINDS: tuple[type[Workload], ...] = get_args(Workload)
 _NODES_LACKED = "the input lacks the nodes of some of its pods, so those are not updated"
 _NEXT_JOB_WAITS = "its next Job waits for one that is running, so its pods were not tried"
+# The counts of a DaemonSet that are sums over its nodes.
+_SUMS = ("desired", "ready", "pending", "updated", "terminating", "on_lost_nodes", "on_absent_nodes")
 
 
 class Progress(Struct, frozen=True):
@@ -76,6 +80,8 @@ class Progress(Struct, frozen=True):
     complete: bool = False
     # A DaemonSet's nodes that are not ready and have no ready pod. They do not make it short.
     on_lost_nodes: int = 0
+    # Its ready pods on nodes that the input lacks. They count as desired.
+    on_absent_nodes: int = 0
     # The workload is a stand-in, worked out from its pods.
     inferred: bool = False
     # Ready pods that only its status shows. They are counted, and hold no room.
@@ -132,9 +138,28 @@ def progress(api: ApiServer, workload: Workload) -> Progress:
     pods = {maker.metadata.uid: controlled_pods(store, maker) for maker in makers}
     everyone = [pod for own in pods.values() for pod in own]
     active = [pod for pod in everyone if pod.active]
+    counts = _counted(api, workload, makers, everyone, active)
+    match workload:
+        case Deployment():
+            return _of_deployment(api, workload, counts, cast("list[ReplicaSet]", makers), pods)
+        case StatefulSet():
+            return _of_stateful_set(api, workload, counts, active)
+        case DaemonSet():
+            return _of_daemon_set(store, workload, counts, active, store.all(Node))
+        case Job():
+            return _of_job(api, workload, counts)
+        case CronJob():
+            return _of_cron_job(api, workload, counts)
+    return replace(counts, desired=workload.spec.replicas)
+
+
+def _counted(
+    api: ApiServer, workload: Workload, makers: list[PodOwner], everyone: list[Pod], active: list[Pod]
+) -> Progress:
+    """What is counted alike for every kind."""
     unseen = sum([(maker.status.unseen or NONE_UNSEEN).count for maker in makers])
     refusals = (api.failed_creates.get(each.ref) for each in (workload, *reversed(makers)))
-    counts = Progress(
+    return Progress(
         desired=0,
         ready=sum([pod.ready for pod in active]) + unseen,
         pending=sum([not pod.spec.node_name for pod in active]),
@@ -147,18 +172,6 @@ def progress(api: ApiServer, workload: Workload) -> Progress:
         inferred=is_inferred(workload),
         unseen=unseen,
     )
-    match workload:
-        case Deployment():
-            return _of_deployment(api, workload, counts, cast("list[ReplicaSet]", makers), pods)
-        case StatefulSet():
-            return _of_stateful_set(api, workload, counts, active)
-        case DaemonSet():
-            return _of_daemon_set(store, workload, counts, active)
-        case Job():
-            return _of_job(api, workload, counts)
-        case CronJob():
-            return _of_cron_job(api, workload, counts)
-    return replace(counts, desired=workload.spec.replicas)
 
 
 def refused_without_end(pod: Pod) -> bool:
@@ -257,8 +270,10 @@ def _awaited(store: Store, owner: StatefulSet, *, rolling: bool) -> Pod | None:
     return unready[max(wanted)] if rolling and wanted else None
 
 
-def _of_daemon_set(store: Store, owner: DaemonSet, counts: Progress, active: list[Pod]) -> Progress:
-    spec, nodes = daemon_spec(owner.spec.template.spec), {node.key: node for node in store.all(Node)}
+def _of_daemon_set(
+    store: Store, owner: DaemonSet, counts: Progress, active: list[Pod], among: list[Node]
+) -> Progress:
+    spec, nodes = daemon_spec(owner.spec.template.spec), {node.key: node for node in among}
     eligible = [node for node in nodes.values() if eligibility(spec, node)[0]]
     served = {pod.spec.node_name for pod in active if pod.ready} | (owner.status.unseen or NONE_UNSEEN).places
     elsewhere = sum([pod.spec.node_name not in nodes and pod.ready for pod in active])
@@ -276,8 +291,41 @@ def _of_daemon_set(store: Store, owner: DaemonSet, counts: Progress, active: lis
         max_surge=surge,
         max_unavailable=unavailable,
         on_lost_nodes=sum([node.key not in served and not node.ready for node in eligible]),
+        on_absent_nodes=elsewhere,
         unknown=Unknown(owner.ref, _NODES_LACKED, Cause.NOT_IN_INPUT) if elsewhere and old else None,
     )
+
+
+def daemon_progress_since(
+    earlier: Progress, before: ApiServer, api: ApiServer, owner: DaemonSet, changed: Collection[str]
+) -> Progress:
+    """`progress`, by counting only the nodes that have `changed`, or whose pod of this DaemonSet has.
+
+    `earlier` is its progress in `before`. "" among the nodes stands for the pods that have none.
+    """
+    if fast_paths.enabled and not (earlier.old or earlier.looping) and _is_as_before(before, api, owner):
+        then, now = (_on_nodes(each, owner, changed) for each in (before, api))
+        if not (now.old or now.looping):
+            sums = {name: getattr(earlier, name) - getattr(then, name) + getattr(now, name) for name in _SUMS}
+            surge, unavailable = daemon_set_limits(owner, sums["desired"] - sums["on_absent_nodes"])
+            return replace(now, **sums, max_surge=surge, max_unavailable=unavailable)
+    return progress(api, owner)
+
+
+def _is_as_before(before: ApiServer, api: ApiServer, owner: DaemonSet) -> bool:
+    """Whether it is the same object, with the same revisions."""
+    uid = owner.metadata.uid
+    then, now = (list(map(id, each.store.dependents(uid))) for each in (before, api))
+    return before.store.get(DaemonSet, owner.key) is owner and then == now
+
+
+def _on_nodes(api: ApiServer, owner: DaemonSet, names: Collection[str]) -> Progress:
+    """Its progress if the cluster had no other nodes."""
+    store = api.store
+    everyone = [pod for name in names for pod in store.pods_on(name) if controlled_by(pod, owner)]
+    active = [pod for pod in everyone if pod.active]
+    nodes = [node for name in names if (node := store.get(Node, name))]
+    return _of_daemon_set(store, owner, _counted(api, owner, [owner], everyone, active), active, nodes)
 
 
 def _wanted_by(job: Job) -> int:
