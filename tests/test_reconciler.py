@@ -19,7 +19,7 @@ from bayplan.store.forkable import Index, Overlay
 from tests.addons.cluster_autoscaler.clusters import EKS_POOL, asg, group, members, status
 from tests.addons.istio.mesh import gateway
 from tests.addons.karpenter.pools import POOL, node_class, node_pool
-from tests.addons.training.jobs import job_set, kubeflow, part, role
+from tests.addons.training.jobs import job_set, kubeflow, part, role, runtime, train_job
 from tests.support.autoscalers import scaled_object, vpa
 from tests.support.builders import anti_affinity, budget, deployment, node, obj, pod_spec, workload
 
@@ -196,6 +196,8 @@ def cluster():
             ),
             scaled_object(2, 9),
             vpa("Auto", {"cpu": "200m"}),
+            runtime(),
+            train_job(),
             job_set(part("workers", 2, 2), name="set"),
             kubeflow("PyTorchJob", {"Master": role(1), "Worker": role(2)}),
         ]

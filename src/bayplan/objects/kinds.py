@@ -25,6 +25,8 @@ class Kind(NamedTuple):
     owns_pods: bool = False
     # Whether an answer can do without its objects, if they cannot be read.
     optional: bool = False
+    # Whether admission reads its objects, so that they are sent before those that are given with them.
+    goes_first: bool = False
     # The other kinds that playing one of its objects needs. If one was not read, the answer is unknown.
     depends_on: tuple[str, ...] = ()
     # By place, such as `spec`: the fields that are played or have no bearing. Any other there is unknown.

@@ -70,7 +70,10 @@ def subject_of(store: Store, obj: Object) -> Object:
         top = owner
     elif type(obj) not in WORKLOAD_KINDS:
         return as_workload(store, obj) or obj
-    return top if type(top) is Operated else _addon_workload(store, top) or top
+    if type(top) is Operated or (above := _addon_workload(store, top)) is None:
+        return top
+    # One add-on's workload may run through another.
+    return _addon_workload(store, above) or above
 
 
 def _addon_workload(store: Store, obj: Object) -> Object | None:
@@ -120,7 +123,7 @@ def all_statuses(world: World, pods: Iterable[Pod]) -> dict[str, WorkloadStatus]
     of_addons = (view for view in WORKLOAD_KINDS if not issubclass(view, Workload))
     subjects: list[Object] = [
         *[each for each in top_level_workloads(store) if not _addon_workload(store, each)],
-        *[each for view in of_addons for each in store.all(view)],
+        *[each for view in of_addons for each in store.all(view) if not _addon_workload(store, each)],
         *world.actor(PodKeeper).resources(),
         *[pod for pod in pods if subject_of(store, pod) is pod],
     ]

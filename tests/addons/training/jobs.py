@@ -3,6 +3,7 @@
 from bayplan.objects.pods import Pod
 from tests.support.builders import obj, pod_spec
 
+TRAINER_API = "trainer.kubeflow.org/v1alpha1"
 _SHAPES = {
     "TFJob": ("tfReplicaSpecs", "tensorflow"),
     "PyTorchJob": ("pytorchReplicaSpecs", "pytorch"),
@@ -44,3 +45,29 @@ def live_pods(answer):
 
 def counts(answer):
     return [(each.ref, each.desired, each.ready, each.pending) for each in answer.workloads]
+
+
+def step(name="node", ancestor="trainer", fields=None, mounts=(), **spec):
+    written = pod_spec(**spec)
+    written["containers"][0] |= {"name": "node" if name == "launcher" else name, "volumeMounts": list(mounts)}
+    labels = {"trainer.kubeflow.org/trainjob-ancestor-step": ancestor} if ancestor else {}
+    template = {"metadata": {"labels": labels}, "spec": {"template": {"spec": written}}}
+    return {"name": name, "template": template, **(fields or {})}
+
+
+def runtime(*steps, namespace=None, job_set=None, **spec):
+    template = {"spec": {"replicatedJobs": list(steps or [step()]), **(job_set or {})}}
+    kind = "TrainingRuntime" if namespace else "ClusterTrainingRuntime"
+    policy = {"numNodes": 2, "torch": {}}
+    return obj(
+        TRAINER_API,
+        kind,
+        "torch-distributed",
+        namespace,
+        spec={"mlPolicy": policy, "template": template, **spec},
+    )
+
+
+def train_job(trainer=None, **spec):
+    spec = {"runtimeRef": {"name": "torch-distributed"}, "trainer": trainer or {}, **spec}
+    return obj(TRAINER_API, "TrainJob", "llm", "default", spec=spec)

@@ -25,7 +25,7 @@ def job_set(**fields):
 @pytest.mark.parametrize(
     ("api_version", "kind", "verdict"),
     [
-        ("trainer.kubeflow.org/v1alpha1", "TrainJob", "unknown"),
+        ("kubeflow.org/v1", "XGBoostJob", "unknown"),
         ("helm.toolkit.fluxcd.io/v2", "HelmRelease", "unknown"),
         ("argoproj.io/v1alpha1", "Application", "unknown"),
         ("keda.sh/v1alpha1", "ScaledJob", "unknown"),

@@ -1,9 +1,19 @@
-"""Kubeflow's TFJob, PyTorchJob and MPIJob, and JobSet. docs/training.md has the rules."""
+"""Kubeflow's TFJob, PyTorchJob, MPIJob and TrainJob, and JobSet. docs/training.md has the rules."""
 
 from __future__ import annotations
 
 from bayplan.addons.addon import Addon
-from bayplan.addons.training.views import REPLICATED_JOB, JobSet, MPIJob, PyTorchJob, TFJob
+from bayplan.addons.training.views import (
+    REPLICATED_JOB,
+    TRAINER_GROUP,
+    ClusterTrainingRuntime,
+    JobSet,
+    MPIJob,
+    PyTorchJob,
+    TFJob,
+    TrainingRuntime,
+    TrainJob,
+)
 from bayplan.objects.kinds import Kind
 from bayplan.objects.meta import Object
 from bayplan.objects.pods import Pod
@@ -30,6 +40,13 @@ _JOB_SET = {
     "spec.failurePolicy": "maxRestarts rules restartStrategy",
     "spec.replicatedJobs": "name groupName replicas dependsOn template",
 }
+_TRAINER_API = f"{TRAINER_GROUP}/v1alpha1"
+_TRAIN_JOB = {
+    "spec": "runtimeRef initializer trainer runtimePatches podTemplateOverrides podSpecOverrides labels"
+    " annotations suspend activeDeadlineSeconds managedBy",
+    "spec.trainer": "image command args env numNodes resourcesPerNode numProcPerNode",
+}
+_RUNTIME = {"spec": "mlPolicy podGroupPolicy template", "spec.mlPolicy": "numNodes torch mpi jax xgboost"}
 
 
 def _finishes(job: Object | None, pod: Pod) -> bool:
@@ -51,18 +68,40 @@ def _kind(view: type[Object], api_version: str, understood: dict[str, str]) -> K
     )
 
 
+def _runtime(view: type[Object], *, namespaced: bool) -> Kind:
+    plural = f"{view.__name__.lower()}s"
+    return Kind(
+        view,
+        _TRAINER_API,
+        plural,
+        namespaced,
+        custom=True,
+        optional=True,
+        understood=_RUNTIME,
+        goes_first=True,
+    )
+
+
 ADDON = Addon(
     name="Training jobs",
-    follows="Kubeflow's training operator 1.9.0, its MPI operator 0.7.0 and JobSet 0.10.1",
+    follows="Kubeflow's training operator 1.9.0, its MPI operator 0.7.0, its Trainer 2.3.0 and JobSet 0.10.1",
     kinds=(
         _kind(TFJob, "kubeflow.org/v1", _TF_JOB),
         _kind(PyTorchJob, "kubeflow.org/v1", _PYTORCH_JOB),
         _kind(MPIJob, "kubeflow.org/v2beta1", _MPI_JOB),
         _kind(JobSet, "jobset.x-k8s.io/v1alpha2", _JOB_SET),
+        _kind(TrainJob, _TRAINER_API, _TRAIN_JOB),
+        _runtime(TrainingRuntime, namespaced=True),
+        _runtime(ClusterTrainingRuntime, namespaced=False),
     ),
     reads=Reads(
         annotations=("alpha.jobset.sigs.k8s.io/exclusive-topology",),
-        secret_fields={"rdzvConf": ("value",), "elasticPolicy": ("rdzvId",)},
+        secret_fields={
+            "rdzvConf": ("value",),
+            "elasticPolicy": ("rdzvId",),
+            "dataset": ("storageUri",),
+            "model": ("storageUri",),
+        },
     ),
     behaviour_in="bayplan.addons.training.behaviour",
 )

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from bayplan.addons.training.views import JobSet, KubeflowJob, PyTorchJob, TrainingJob
+from bayplan.addons.training.views import JobSet, KubeflowJob, PyTorchJob, TrainingJob, TrainJob
+from bayplan.controllers.workloads.owners import children
 from bayplan.findings.checks import Check
 from bayplan.kubelet import JOB_SECONDS
 from bayplan.objects.gangs import PodGroup
@@ -32,6 +33,7 @@ def _about_jobs(store: Store, subjects: Iterable[Object]) -> Iterator[str]:
     jobs = [each for each in subjects if isinstance(each, TrainingJob)]
     if jobs:
         yield "A training job needs all its pods at once, and they keep running."
+    jobs += [each for job in jobs if isinstance(job, TrainJob) for each in children(store, job, JobSet)]
     parts = ((job.spec, each) for job in jobs if isinstance(job, JobSet) for each in job.spec.replicated_jobs)
     if any(spec.awaits_completion_of(each.name) for spec, each in parts):
         yield f"A Job that others await succeeds as its siblings did, or else in {duration(JOB_SECONDS)}."

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bayplan.addons.training.child_jobs import job_names, pods_at_once
 from bayplan.addons.training.operator import unseen_names
 from bayplan.addons.training.roles import roles_of
-from bayplan.addons.training.views import JobSet, TFJob, TrainingJob, ending, managed_elsewhere
+from bayplan.addons.training.views import JobSet, KubeflowJob, TFJob, ending, managed_elsewhere
 from bayplan.apiserver import ApiServer
 from bayplan.controllers.workloads.owners import children, controlled_pods
 from bayplan.controllers.workloads.progress import Progress, progress, refused_without_end
@@ -29,7 +29,9 @@ class _PodSet(NamedTuple):
     unseen: int = 0
 
 
-def training_progress(api: ApiServer, job: TrainingJob, outdated: Set[str] = frozenset()) -> Progress:
+def training_progress(
+    api: ApiServer, job: JobSet | KubeflowJob, outdated: Set[str] = frozenset()
+) -> Progress:
     """The sum over its pods and Jobs. `outdated` names those that an earlier template made."""
     store, end = api.store, ending(job)
     pods = [pod for pod in controlled_pods(store, job) if not pod.finished]
@@ -64,7 +66,7 @@ def training_progress(api: ApiServer, job: TrainingJob, outdated: Set[str] = fro
 
 
 def _parts(
-    job: TrainingJob, pods: list[Pod], jobs: dict[str, Progress], wanted: dict[str, int]
+    job: JobSet | KubeflowJob, pods: list[Pod], jobs: dict[str, Progress], wanted: dict[str, int]
 ) -> Iterator[_PodSet]:
     for pod in pods:
         if pod.active:
@@ -86,7 +88,7 @@ def _desired(wanted: dict[str, int], jobs: dict[str, Progress]) -> int:
     return sum(running.get(name, number) for name, number in wanted.items())
 
 
-def _wanted(store: Store, job: TrainingJob) -> dict[str, int]:
+def _wanted(store: Store, job: JobSet | KubeflowJob) -> dict[str, int]:
     """By the name of each pod or Job that it is to have, the pods that this stands for."""
     if isinstance(job, JobSet):
         return {
@@ -103,7 +105,7 @@ def _wanted(store: Store, job: TrainingJob) -> dict[str, int]:
     }
 
 
-def _unknown(job: TrainingJob, outdated: Set[str], jobs: dict[str, Progress]) -> Unknown | None:
+def _unknown(job: JobSet | KubeflowJob, outdated: Set[str], jobs: dict[str, Progress]) -> Unknown | None:
     if outdated and isinstance(job, JobSet):
         reason = "its command or env is changed, which its webhook is likely to refuse as immutable"
         return Unknown(job.ref, reason, Cause.WEBHOOK)

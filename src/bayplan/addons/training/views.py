@@ -1,4 +1,4 @@
-"""The custom resources of distributed training: Kubeflow's jobs, and JobSet."""
+"""The custom resources of distributed training: Kubeflow's jobs, Trainer's, and JobSet."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ import msgspec
 
 from bayplan.objects.maps import ResourceList
 from bayplan.objects.meta import Condition, Int32, Int64, Object, ObjectMeta, Time, View
+from bayplan.objects.storage import ResourceRequirements
 from bayplan.objects.workloads import ControllerStatus, JobSpec, PodTemplate
 
 JOB_SET_PREFIX = "jobset.sigs.k8s.io/"
 JOB_SET_NAME = f"{JOB_SET_PREFIX}jobset-name"
 REPLICATED_JOB = f"{JOB_SET_PREFIX}replicatedjob-name"
+TRAINER_GROUP = "trainer.kubeflow.org"
 
 
 class RoleSpec(View, frozen=True):
@@ -79,6 +81,8 @@ class TrainingStatus(ControllerStatus, frozen=True):
     start_time: Time | None = None
     replica_statuses: dict[str, Counts] = {}
     replicated_jobs_status: tuple[Counts, ...] = ()
+    # The same, as a TrainJob calls it.
+    jobs_status: tuple[Counts, ...] = ()
     restarts: Int32 = 0
     restarts_count_towards_max: Int32 = 0
     # A pod that was taken away while it ran, and whose failure would fail the job.
@@ -171,17 +175,77 @@ class JobSet(Object, frozen=True):
     status: TrainingStatus = TrainingStatus()
 
 
+class RuntimeRef(View, frozen=True):
+    name: str = ""
+    kind: str = "ClusterTrainingRuntime"
+    api_group: str = TRAINER_GROUP
+
+
+class Trainer(View, frozen=True):
+    image: str = ""
+    num_nodes: Int32 | None = None
+    resources_per_node: ResourceRequirements | None = None
+
+
+class TrainJobSpec(View, frozen=True):
+    runtime_ref: RuntimeRef = RuntimeRef()
+    trainer: Trainer = Trainer()
+    suspend: bool = False
+    active_deadline_seconds: Int64 = 0
+    managed_by: str = f"{TRAINER_GROUP}/trainjob-controller"
+
+
+class TrainJob(Object, frozen=True):
+    spec: TrainJobSpec = TrainJobSpec()
+    status: TrainingStatus = TrainingStatus()
+
+
+class MPIPolicy(View, frozen=True):
+    run_launcher_as_node: bool = False
+
+
+class MLPolicy(View, frozen=True):
+    num_nodes: Int32 = 1
+    torch: View | None = None
+    mpi: MPIPolicy | None = None
+
+
+class CoschedulingPolicy(View, frozen=True):
+    schedule_timeout_seconds: Int32 = 60
+
+
+class PodGroupPolicy(View, frozen=True):
+    coscheduling: CoschedulingPolicy | None = None
+    volcano: View | None = None
+
+
+class RuntimeSpec(View, frozen=True):
+    """Its JobSet template is read from the document."""
+
+    ml_policy: MLPolicy = MLPolicy()
+    pod_group_policy: PodGroupPolicy = PodGroupPolicy()
+
+
+class TrainingRuntime(Object, frozen=True):
+    spec: RuntimeSpec = RuntimeSpec()
+
+
+class ClusterTrainingRuntime(Object, frozen=True):
+    spec: RuntimeSpec = RuntimeSpec()
+
+
+Runtime = TrainingRuntime | ClusterTrainingRuntime
 KubeflowJob = TFJob | PyTorchJob | MPIJob
-TrainingJob = TFJob | PyTorchJob | MPIJob | JobSet
+TrainingJob = TFJob | PyTorchJob | MPIJob | JobSet | TrainJob
 
 
 def ending(job: TrainingJob) -> Condition | None:
     for condition in job.status.conditions:
-        if condition.type in ("Succeeded", "Completed", "Failed") and condition.status == "True":
+        if condition.type in ("Succeeded", "Completed", "Complete", "Failed") and condition.status == "True":
             return condition
     return None
 
 
 def managed_elsewhere(job: TrainingJob) -> bool:
     manager = job.spec.managed_by
-    return bool(manager) and not manager.startswith(("kubeflow.org/", JOB_SET_PREFIX))
+    return bool(manager) and not manager.startswith(("kubeflow.org/", TRAINER_GROUP, JOB_SET_PREFIX))

@@ -16,7 +16,7 @@ from bayplan.addons.training.views import (
     MPIJob,
     PyTorchJob,
     RoleSpec,
-    TrainingJob,
+    TrainJob,
 )
 from bayplan.controllers.workloads.kinds import Actors, Count, WorkloadKind
 from bayplan.controllers.workloads.owners import children, controlled_pods
@@ -28,10 +28,10 @@ from bayplan.objects.workloads import Job
 from bayplan.store import Store
 from bayplan.wording import agree, listing
 
-T = TypeVar("T", bound=TrainingJob)
+T = TypeVar("T", bound=JobSet | KubeflowJob)
 
 
-def _outdated_names(world: Actors, job: TrainingJob) -> set[str]:
+def _outdated_names(world: Actors, job: JobSet | KubeflowJob) -> set[str]:
     """The names of its pods and Jobs that an earlier template made."""
     if isinstance(job, JobSet):
         return world.actor(JobSetController).outdated(job)
@@ -77,6 +77,21 @@ class KubeflowJobs(_TrainingJobs[KubeflowJob]):
             launcher = f"{workload.metadata.name}-launcher"
             if not any(pod.metadata.name.startswith(launcher) for pod in pods):
                 yield "The launcher is not made until every worker is ready."
+
+
+class TrainJobs(WorkloadKind[TrainJob]):
+    rolls_out = False
+    is_immutable = True
+
+    def progress(self, world: Actors, workload: TrainJob) -> Progress:
+        from bayplan.addons.training.trainer.workload import train_job_progress
+
+        return train_job_progress(world, workload)
+
+    def pods(self, store: Store, workload: TrainJob) -> list[Pod]:
+        return [
+            pod for each in children(store, workload, JobSet) for pod in JobSets(JobSet).pods(store, each)
+        ]
 
 
 class JobSets(_TrainingJobs[JobSet]):

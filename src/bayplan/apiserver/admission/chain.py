@@ -244,6 +244,9 @@ class Admission:
         else:
             obj = self._mutated(sent)
             invalid, refusal = body_problems(obj, self._validations), self._check(obj)
+            for each in self._validations:
+                if each.view is type(obj) and each.cluster_errors:
+                    invalid += each.cluster_errors(obj, self._store)
             if isinstance(obj, Claiming):
                 invalid = [*invalid, *admin_access_problems(obj, self._store)]
         request = Request(obj, None, request.sender)

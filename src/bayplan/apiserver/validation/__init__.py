@@ -14,6 +14,7 @@ from bayplan.apiserver.validation import batch, devices, nodes, pods, policy, st
 from bayplan.apiserver.validation.metadata import label_problems
 from bayplan.apiserver.validation.problems import FieldError, under
 from bayplan.objects.meta import Object
+from bayplan.store import Store
 
 Rule = Callable[[Any], Iterable[FieldError]]
 
@@ -27,6 +28,8 @@ class Validation(NamedTuple):
     errors: Rule
     # Given the old object and the new.
     update_errors: Callable[[Any, Any], Iterable[FieldError]] | None = None
+    # Given a new object and the store, for a webhook that looks up other objects.
+    cluster_errors: Callable[[Any, Store], Iterable[FieldError]] | None = None
 
 
 def of_spec(check: Rule) -> Rule:

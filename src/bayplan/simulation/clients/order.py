@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from bayplan.apiserver.discovery import BINDING, DEFINITION, POLICY
+from bayplan.objects.kinds import KINDS
 from bayplan.objects.meta import Object
 
 # What admission reads comes before what it admits, and owners before what they own.
@@ -31,4 +32,5 @@ def in_dependency_order(objects: Iterable[Object]) -> list[Object]:
 
 
 def rank_of(obj: Object) -> int:
-    return _RANK.get(obj.group_kind, 0)
+    kind = KINDS.get(obj.group_kind)
+    return -1 if kind and kind.goes_first else _RANK.get(obj.group_kind, 0)

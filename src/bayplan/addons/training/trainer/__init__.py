@@ -1,0 +1,1 @@
+"""Kubeflow Trainer: a TrainJob is laid over its runtime, and the result runs as a JobSet."""
