@@ -59,10 +59,12 @@ class _OfAddons(Extensions):
 def install() -> Extensions:
     """Install every add-on, and return the parts to hand to the core."""
     from bayplan.addons.catalog import catalog
+    from bayplan.controllers.operated.resources import LASTING_KINDS
     from bayplan.controllers.workloads.kinds import WORKLOAD_KINDS
 
     install_kinds()
     behaviours = [addon.behaviour() for addon in ADDONS]
     WORKLOAD_KINDS.update({kind.view: kind for each in behaviours for kind in each.workloads})
+    LASTING_KINDS.update(kind for each in behaviours for one in each.operators for kind in one.lasting_kinds)
     parts = (part for each in behaviours for of_one_class in astuple(each) for part in of_one_class)
     return _OfAddons((catalog(), *parts))

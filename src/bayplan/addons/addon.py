@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from bayplan.results.listings import Listing
     from bayplan.scheduler.config import ProvidedProfiles
     from bayplan.simulation.clients.shipping.plan import Shipper
-    from bayplan.simulation.operators import AddonAutoscaler, AddonController
+    from bayplan.simulation.operators import AddonAutoscaler, AddonController, ShownController
 
 
 class Behaviour(Struct, frozen=True, kw_only=True):
@@ -30,7 +30,7 @@ class Behaviour(Struct, frozen=True, kw_only=True):
 
     validations: tuple[Validation, ...] = ()
     webhooks: tuple[PlayedWebhooks, ...] = ()
-    controllers: tuple[AddonController, ...] = ()
+    controllers: tuple[AddonController | ShownController, ...] = ()
     schedulers: tuple[ProvidedProfiles, ...] = ()
     autoscalers: tuple[AddonAutoscaler, ...] = ()
     workloads: tuple[WorkloadKind[Any], ...] = ()

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
+from msgspec.structs import astuple
+
 from bayplan.controllers.operated.budgets import doubt_about
 from bayplan.controllers.workloads.progress import pinned_by_template
 from bayplan.objects.meta import Object, find_condition
@@ -14,7 +16,7 @@ from bayplan.results.problems import Code, Problem
 from bayplan.simulation.clients.evict import CORDON, NodeDrain, Obstacle
 from bayplan.simulation.question import Drain
 from bayplan.simulation.run import Run
-from bayplan.unknowns import Unknown
+from bayplan.unknowns import Cause, Unknown
 from bayplan.wording import agree, count, duration, listing
 
 _OBJECTIONS = {
@@ -66,6 +68,9 @@ def drain_problems(run: Run, unknowns_about: Callable[[str], Sequence[Unknown]])
         related = tuple(budget.ref for budget in obstacles[0].budgets)
         if code is not Code.BUDGET_EXHAUSTED:
             unknowns = ()
+        if obstacles[0].cause == "budget" and any(each.withheld for each in obstacles[0].budgets):
+            yield _withheld(subject, obstacles, unknowns)
+            continue
         if code is Code.BUDGET_NEVER_ALLOWS and (doubt := _doubt(obstacles[0], run)):
             summary, details, unknowns = _as_it_stands(obstacles, doubt), (*details, _TO_SETTLE), (doubt,)
         yield Problem(
@@ -77,6 +82,24 @@ def drain_problems(run: Run, unknowns_about: Callable[[str], Sequence[Unknown]])
             related=related,
             unknowns=unknowns,
         )
+
+
+def _withheld(subject: Object, obstacles: list[Obstacle], unknowns: tuple[Unknown, ...]) -> Problem:
+    """For a budget whose operator is played, and has said why it stays shut."""
+    budget = obstacles[0].budgets[0]
+    assert budget.withheld is not None
+    _, _, why, detail, by_design, doubt = astuple(budget.withheld)
+    nodes = listing(list(dict.fromkeys(each.pod.spec.node_name for each in obstacles)))
+    pods = listing([each.pod.metadata.name for each in obstacles], 2)
+    return Problem(
+        Code.BUDGET_NEVER_ALLOWS if by_design else Code.BUDGET_EXHAUSTED,
+        subject,
+        f"{pods} {'may not' if doubt else 'cannot'} be evicted from {nodes}: {why}.",
+        (detail,) if detail else (),
+        cause=tuple(obstacles),
+        related=(budget.ref,),
+        unknowns=(Unknown(budget.ref, doubt, Cause.NOT_IN_INPUT),) if doubt else unknowns,
+    )
 
 
 def _returning(subject: Object, obstacles: list[Obstacle], run: Run, action: Drain) -> Problem:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import msgspec
+
 from bayplan.objects.maps import NO_LABELS, NO_RESOURCES, Labels, ResourceList
 from bayplan.objects.meta import Condition, Int32, Int64, Object, Time, View
 from bayplan.objects.nodes import Toleration
@@ -121,9 +123,25 @@ class BudgetStatus(View, frozen=True):
     conditions: tuple[Condition, ...] = ()
 
 
+class Withheld(View, frozen=True):
+    """Why an operator that is played keeps one of its budgets shut."""
+
+    # For the add-on's own fixes: its name for the cause, and the objects concerned.
+    cause: str
+    names: tuple[str, ...]
+    # A clause that follows a colon, and a sentence that follows that.
+    why: str
+    detail: str = ""
+    # Whether it would be shut however healthy everything were.
+    by_design: bool = False
+    # If the input cannot tell that it stays shut: what it lacks, as a clause.
+    doubt: str = ""
+
+
 class PodDisruptionBudget(Object, frozen=True):
     spec: BudgetSpec = BudgetSpec()
     status: BudgetStatus = BudgetStatus()
+    withheld: Withheld | None = msgspec.field(default=None, name="(withheld)")
 
 
 class WebhookRule(View, frozen=True):

@@ -20,6 +20,17 @@ class AddonController(NamedTuple):
     runs_when_frozen: bool = False
 
 
+class ShownController(NamedTuple):
+    """A controller that joins if the loaded cluster shows its operator, whose resources a dump may lack."""
+
+    # Asked once, so it may look through a kind.
+    is_shown: Callable[[Store], bool]
+    # Imports its class, which most clusters have no use for.
+    load: Callable[[], type[Reconciler]]
+    # A kind without a view. The controller also joins once a change brings an object of it.
+    group_kind: str = ""
+
+
 class AddonAutoscaler(NamedTuple):
     """A node autoscaler, which joins a world once its store shows it."""
 

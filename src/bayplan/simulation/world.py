@@ -38,7 +38,7 @@ from bayplan.scheduler.rejections import MissingDriver
 from bayplan.scheduler.scheduler import Scheduler
 from bayplan.simulation.autoscaling.autoscaler import NodeAutoscaler
 from bayplan.simulation.autoscaling.settings import Autoscaling
-from bayplan.simulation.operators import AddonAutoscaler, AddonController
+from bayplan.simulation.operators import AddonAutoscaler, AddonController, ShownController
 from bayplan.simulation.scheduling import SchedulerActor
 
 R = TypeVar("R", bound=Reconciler)
@@ -85,12 +85,18 @@ class World:
         self.add(SchedulerActor(api, config))
         kubelet = self.add(Kubelet(api))
         kubelet.trusts_scheduler = all(each.checks(*_KUBELET_CHECKS) for each in config.profiles.values())
+        for shown in api.extensions.of(ShownController):
+            if shown.is_shown(self.store):
+                self.add(shown.load()(api))
         self._start_operators()
 
     def _start_operators(self) -> None:
         for reconciler, kinds, _ in self.api.extensions.of(AddonController):
             if reconciler.name not in self._actors and any(map(self.store.all, kinds)):
                 self.add(reconciler(self.api))
+        for _, load, group_kind in self.api.extensions.of(ShownController):
+            if group_kind and self.store.of_kind(group_kind) and load().name not in self._actors:
+                self.add(load()(self.api))
         for each in self.api.extensions.of(AddonAutoscaler) if self.autoscaling.is_played else ():
             is_given = each.takes_pools and self.autoscaling.describes_pools
             if (is_given or each.is_installed(self.store)) and each.load().name not in self._actors:

@@ -19,6 +19,9 @@ class KnownOperator:
     To take a kind over altogether, give it a view and a `WorkloadKind` instead.
     """
 
+    # The kinds, as `Kind.group`, whose pods it makes again although their restartPolicy is not Always.
+    lasting_kinds: tuple[str, ...] = ()
+
     def vouches_for(self, api: ApiServer, budget: PodDisruptionBudget) -> bool:
         """Whether the operator does nothing to this budget but what is played, so that it blocks for sure."""
         return False

@@ -13,6 +13,8 @@ from bayplan.objects.pods import Pod
 from bayplan.store import Store
 
 BUILT_IN_VERSIONS = frozenset(("apps/v1", "batch/v1", "v1"))
+# The kinds whose pods are meant to run on, whatever their restartPolicy. Add-ons fill it when installed.
+LASTING_KINDS: set[str] = set()
 
 
 class Operated(Object, frozen=True):
@@ -42,7 +44,9 @@ def custom_owner(obj: Object) -> OwnerReference | None:
 
 def runs_once(pod: Pod) -> bool:
     """Whether it is meant to end, as the pods of a workflow, a CI runner or a Spark job are."""
-    return pod.spec.restart_policy != "Always"
+    if pod.spec.restart_policy == "Always":
+        return False
+    return all(owner_group_kind(each) not in LASTING_KINDS for each in pod.metadata.owner_references)
 
 
 def operator_of(store: Store, pod: Pod) -> OwnerReference | None:

@@ -73,7 +73,7 @@ def unblock_drain(context: FixContext, obstacles: Sequence[Obstacle]) -> Iterato
         yield [Remedy("skip wait", "", Harm.MARGIN, summary, gives_up, flags=(flag,))]
     elif first.cause == "overlapping-budgets":
         yield from keep_one_budget(context, first.budgets)
-    elif first.cause == "budget" and first.budgets:
+    elif first.cause == "budget" and first.budgets and first.budgets[0].withheld is None:
         if first.pod.ready:
             yield from more_replicas(context)
         yield from loosen_budget(first.budgets[0], first.pod)
