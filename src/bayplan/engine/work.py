@@ -29,7 +29,7 @@ def work_of(run: Run, problems: Sequence[Problem]) -> int:
     judging = sum(
         _PER_JUDGEMENT + len(each.rejected) // _NODES_JUDGED_PER_UNIT for each in judged.values() if each
     )
-    return fixed_work(run, problems) + len(run.events) * PER_EVENT + judging + _growing(run)
+    return fixed_work(run, problems) + len(run.furthest.events) * PER_EVENT + judging + _growing(run)
 
 
 def _growing(run: Run) -> int:

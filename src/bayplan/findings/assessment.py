@@ -12,6 +12,7 @@ from bayplan.findings.baseline import Baseline
 from bayplan.findings.checks import checks_of
 from bayplan.findings.diagnosis import Diagnostician
 from bayplan.findings.drain import drain_problems
+from bayplan.findings.past_stall import PastStall
 from bayplan.findings.skew import skew_problems
 from bayplan.findings.transient import transient_problems
 from bayplan.findings.unknowns import unread
@@ -85,13 +86,25 @@ def assess(question: Question, baseline: Baseline, run: Run) -> Assessment:
         from bayplan.findings import halts
 
         problems = halts.with_halts(run, problems)
+    if past := _past_stall(assessment):
+        problems = past.at_the_stall(problems)
     for problem, new in problems:
         counts = _counts(problem, assessment, is_at_issue=new or problem.subject.identity in applied)
         builder.add(problem, new=new, counts=counts, settled=run.at_rest or not problem.lasts)
     builder.add_unknowns(_unknowns(assessment, made))
+    if past:
+        past.add_further(builder)
     if is_halted and builder.verdict == "ok":
         builder.add_unknowns(halts.unplayed(run))
     return assessment
+
+
+def _past_stall(assessment: Assessment) -> PastStall | None:
+    if assessment.run.past_stall is None:
+        return None
+    return PastStall(
+        assessment.run, lambda side: assess(assessment.question, assessment.baseline, side).builder
+    )
 
 
 def _problems(assessment: Assessment) -> Iterator[tuple[Problem, bool]]:

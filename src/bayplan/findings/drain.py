@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from bayplan.controllers.operated.budgets import doubt_about
 from bayplan.controllers.workloads.progress import pinned_by_template
@@ -51,13 +51,11 @@ def drain_problems(run: Run, unknowns_about: Callable[[str], Sequence[Unknown]])
     action = run.question.action
     if run.drain is None or not isinstance(action, Drain):
         return
-    groups: dict[tuple[str, str], tuple[Object, list[Obstacle]]] = {}
-    for node in run.drain.nodes:
-        # `size` deletes the nodes that it drains, and with them what came back.
-        is_there = action.reboot or run.world.store.get(Node, node.name) is not None
-        for obstacle in (*node.obstacles, *(node.returned if is_there else ())):
-            subject = run.journal.subject(obstacle.pod)
-            groups.setdefault((subject.ref, obstacle.cause), (subject, []))[1].append(obstacle)
+    groups = _grouped(run, action)
+    if run.past_stall is not None:
+        for key, (_, further) in _grouped(run.past_stall.end, action).items():
+            if key in groups:
+                groups[key][1].extend(further)
     for subject, obstacles in groups.values():
         if obstacles[0].cause == "returns":
             yield _returning(subject, obstacles, run, action)
@@ -65,11 +63,11 @@ def drain_problems(run: Run, unknowns_about: Callable[[str], Sequence[Unknown]])
         awaited = {run.journal.subject(pod).ref for pod in _awaited(obstacles[0])}
         unknowns = tuple(dict.fromkeys(unknown for ref in sorted(awaited) for unknown in unknowns_about(ref)))
         code, summary, details = _explain(obstacles, action.options.timeout, is_certain=not unknowns)
-        related = tuple(budget.ref for budget in obstacles[0].budgets)
+        related = _related(obstacles, action)
         if code is not Code.BUDGET_EXHAUSTED:
             unknowns = ()
         if obstacles[0].cause == "budget" and any(each.withheld for each in obstacles[0].budgets):
-            yield _withheld(subject, obstacles, unknowns)
+            yield replace(_withheld(subject, obstacles, unknowns), related=related)
             continue
         if code is Code.BUDGET_NEVER_ALLOWS and (doubt := _doubt(obstacles[0], run)):
             summary, details, unknowns = _as_it_stands(obstacles, doubt), (*details, _TO_SETTLE), (doubt,)
@@ -89,7 +87,7 @@ def _withheld(subject: Object, obstacles: list[Obstacle], unknowns: tuple[Unknow
     budget = obstacles[0].budgets[0]
     assert budget.withheld is not None
     _, _, why, detail, by_design, doubt = astuple(budget.withheld)
-    nodes = listing(list(dict.fromkeys(each.pod.spec.node_name for each in obstacles)))
+    nodes = listing(_nodes_of(obstacles))
     pods = listing([each.pod.metadata.name for each in obstacles], 2)
     return Problem(
         Code.BUDGET_NEVER_ALLOWS if by_design else Code.BUDGET_EXHAUSTED,
@@ -97,13 +95,39 @@ def _withheld(subject: Object, obstacles: list[Obstacle], unknowns: tuple[Unknow
         f"{pods} {'may not' if doubt else 'cannot'} be evicted from {nodes}: {why}.",
         (detail,) if detail else (),
         cause=tuple(obstacles),
-        related=(budget.ref,),
         unknowns=(Unknown(budget.ref, doubt, Cause.NOT_IN_INPUT),) if doubt else unknowns,
     )
 
 
+def _grouped(run: Run, action: Drain) -> dict[tuple[str, str], tuple[Object, list[Obstacle]]]:
+    groups: dict[tuple[str, str], tuple[Object, list[Obstacle]]] = {}
+    for node in run.drain.nodes if run.drain else ():
+        # `size` deletes the nodes that it drains, and with them what came back.
+        is_there = action.reboot or run.world.store.get(Node, node.name) is not None
+        for obstacle in (*node.obstacles, *(node.returned if is_there else ())):
+            subject = run.journal.subject(obstacle.pod)
+            groups.setdefault((subject.ref, obstacle.cause), (subject, []))[1].append(obstacle)
+    return groups
+
+
+def obstacles_of(problem: Problem) -> tuple[Obstacle, ...]:
+    """Empty for a problem that is not one of these."""
+    cause = problem.cause
+    return cause if isinstance(cause, tuple) and cause and isinstance(cause[0], Obstacle) else ()
+
+
+def _nodes_of(obstacles: list[Obstacle]) -> list[str]:
+    return list(dict.fromkeys(each.pod.spec.node_name for each in obstacles))
+
+
+def _related(obstacles: list[Obstacle], action: Drain) -> tuple[str, ...]:
+    """The budgets and, in an upgrade, all the nodes, of which a summary names only the first."""
+    nodes = _nodes_of(obstacles) if action.rolling else ()
+    return *[budget.ref for budget in obstacles[0].budgets], *[f"Node/{name}" for name in nodes]
+
+
 def _returning(subject: Object, obstacles: list[Obstacle], run: Run, action: Drain) -> Problem:
-    nodes = listing(list(dict.fromkeys(each.pod.spec.node_name for each in obstacles)))
+    nodes = listing(_nodes_of(obstacles))
     pod, number = obstacles[0].pod, len(obstacles)
     toleration = next((each for each in pod.spec.tolerations if each.tolerates(CORDON)), None)
     if toleration is None or pinned_by_template(run.world.store, pod):
@@ -118,7 +142,8 @@ def _returning(subject: Object, obstacles: list[Obstacle], run: Run, action: Dra
         detail = "It goes down with the node, and starts again when that is back."
     else:
         detail = "kubectl exits 0 all the same, but a managed upgrade waits for an empty node, and fails."
-    return Problem(Code.POD_RETURNS, subject, summary, (detail,), not action.reboot, tuple(obstacles))
+    lasts, related = not action.reboot, _related(obstacles, action)
+    return Problem(Code.POD_RETURNS, subject, summary, (detail,), lasts, tuple(obstacles), related)
 
 
 def _doubt(obstacle: Obstacle, run: Run) -> Unknown | None:
@@ -126,7 +151,7 @@ def _doubt(obstacle: Obstacle, run: Run) -> Unknown | None:
 
 
 def _as_it_stands(obstacles: list[Obstacle], doubt: Unknown) -> str:
-    nodes = listing(list(dict.fromkeys(each.pod.spec.node_name for each in obstacles)))
+    nodes = listing(_nodes_of(obstacles))
     pods = listing([each.pod.metadata.name for each in obstacles], 2)
     return f"{pods} cannot be evicted from {nodes} while {doubt.object} stays as it is."
 
@@ -142,7 +167,7 @@ def _explain(
     obstacles: list[Obstacle], timeout: float, *, is_certain: bool
 ) -> tuple[Code, str, tuple[str, ...]]:
     first = obstacles[0]
-    nodes = listing(list(dict.fromkeys(each.pod.spec.node_name for each in obstacles)))
+    nodes = listing(_nodes_of(obstacles))
     pods = listing([each.pod.metadata.name for each in obstacles], 2)
     if first.flags:
         summary = (

@@ -98,6 +98,10 @@ class VerdictBuilder:
         )
         self._found.append((finding, problem))
 
+    def adopt(self, finding: Finding, problem: Problem) -> None:
+        """Add what was judged in a side run."""
+        self._found.append((finding, problem))
+
     def _rescuers(self, problem: Problem) -> Iterator[Unknown]:
         """What is not played, and with which the real cluster might not have the problem."""
         cause = problem.cause

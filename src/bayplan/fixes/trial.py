@@ -78,6 +78,8 @@ def key_of(problem: Problem) -> FindingKey:
 
 
 def missing_pods(run: Run, problem: Problem) -> int:
+    """Counted at an upgrade's end, or a fix that only moves its stall would seem to cost pods."""
+    run = run.furthest
     subject = current(run.world.store, problem.subject)
     return status_of(run.world, subject).missing if subject else 0
 

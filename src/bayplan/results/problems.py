@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from bayplan.objects.meta import Object
 from bayplan.unknowns import Unknown
+
+if TYPE_CHECKING:
+    from bayplan.simulation.run import Run
 
 
 class Code(StrEnum):
@@ -70,3 +74,5 @@ class Problem(Struct, frozen=True):
     related: tuple[str, ...] = ()
     # If there are any, the real cluster may not have the problem.
     unknowns: tuple[Unknown, ...] = ()
+    # The side run that has it, if it lies past the stall of an upgrade.
+    seen_in: Run | None = None

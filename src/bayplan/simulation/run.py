@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple
 
 from bayplan.apiserver import Event
 from bayplan.errors import InputError
@@ -29,6 +30,23 @@ from bayplan.simulation.question import Change, Drain, Outage, Question
 from bayplan.simulation.subjects import WorkloadStatus, current, status_of
 from bayplan.simulation.trace import chrome_trace
 from bayplan.simulation.world import World
+from bayplan.store import Store
+
+if TYPE_CHECKING:
+    from bayplan.simulation.clients.evict import NodeDrain
+    from bayplan.simulation.clients.upgrade import Upgrade
+
+
+# Each costs a fork and a look at the whole cluster.
+_MOST_FURTHER_STALLS = 10
+
+
+class SideRuns(NamedTuple):
+    """A stalled upgrade, forced past each blocker. Their drains have only the obstacles that are new."""
+
+    end: Run
+    # As it stood where a further budget stayed shut, because a pod found no node.
+    further_stalls: tuple[Run, ...]
 
 
 class Run:
@@ -50,6 +68,7 @@ class Run:
         # The workloads that `--hpa-max` or `--hpa-max-for` took to their maximum.
         self.at_maximum: frozenset[Identity] = frozenset()
         self.drain: DrainResult | None = None
+        self.past_stall: SideRuns | None = None
         self.outage: OutageResult | None = None
         self.shutdown: ShutdownResult | None = None
         self._earlier_events: list[Event] = []
@@ -70,7 +89,7 @@ class Run:
     @property
     def has_ties(self) -> bool:
         """Whether it moved a pod or left the cloud a choice of node, which another seed may do otherwise."""
-        moved = any(event.reason in ("Scheduled", "Evicted", "Preempted") for event in self.events)
+        moved = any(event.reason in ("Scheduled", "Evicted", "Preempted") for event in self.furthest.events)
         return moved or any(each.is_a_choice for each in self.launches)
 
     @property
@@ -200,10 +219,34 @@ class Run:
         if action.rolling:
             from bayplan.simulation.clients.upgrade import Upgrade
 
-            self.drain = Upgrade(world, names, action).play()
+            at_first, upgrade = world.store.fork(), Upgrade(world, names, action)
+            self.drain = upgrade.play()
+            if self.drain.at_rest and not self.drain.drained:
+                self.past_stall = self._look_past_stall(upgrade, action, at_first)
         else:
             self.drain = drain(world, names, action.options, reboot=action.reboot)
         self.at_rest &= self.drain.at_rest
+
+    def _look_past_stall(self, upgrade: Upgrade, action: Drain, at_first: Store) -> SideRuns:
+        from bayplan.simulation.clients.overrides import Overrider
+
+        stalled, end, further = self.drain, self.fork(self.question), list[Run]()
+        assert stalled is not None
+
+        def keep(node: NodeDrain) -> None:
+            if len(further) < _MOST_FURTHER_STALLS:
+                further.append(end.fork(self.question))
+                further[-1].drain = DrainResult(stalled.began, (node,), stalled.not_reached, True)
+
+        overrider = Overrider(action.options, stalled, (at_first, self.world.store), keep)
+        end.drain = overrider.further(upgrade.play_on(end.world, overrider))
+        end.at_rest &= end.drain.at_rest
+        return SideRuns(end, tuple(further))
+
+    @property
+    def furthest(self) -> Run:
+        """This run, or for a stalled upgrade the side run that went on to the end."""
+        return self.past_stall.end if self.past_stall else self
 
     def _check_still_there(self, names: tuple[str, ...]) -> None:
         named = {name.rpartition("/")[2] for name in names}

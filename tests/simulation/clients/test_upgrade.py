@@ -2,7 +2,7 @@ import pytest
 
 from bayplan import InputError
 from bayplan.objects.nodes import Node
-from bayplan.objects.pods import MIRROR
+from bayplan.objects.pods import MIRROR, Pod
 from tests.support.answers import as_json, as_text, ask, found, on, row
 from tests.support.builders import (
     HOST,
@@ -148,3 +148,79 @@ def test_a_tolerant_pod_that_goes_elsewhere_is_no_problem():
     big = node("n1", cpu="64", memory="256Gi")
     cluster = [node("n0", cpu="200m"), deployment("net", tolerations=ANY_TAINT)]
     assert ask("drain", cluster, "n0", change=[big], runs=5).verdict == "ok"
+
+
+def troubled_pool():
+    return [
+        *nodes(5),
+        deployment("db", **on("n0")),
+        budget("db", "db", minAvailable=1),
+        running("bare", "n1"),
+        deployment("cache", volumes=[{"name": "scratch", "emptyDir": {}}], **on("n2")),
+        deployment("queue", **on("n3")),
+        budget("queue", "queue", maxUnavailable=0),
+        pinned("licence", "n4"),
+    ]
+
+
+@pytest.mark.parametrize("at_once", [1, 2])
+def test_a_stalled_upgrade_lists_every_blocker_with_a_fix(at_once):
+    answer = ask("drain", troubled_pool(), rolling=True, surge=1, max_unavailable=at_once, **POOL)
+    assert blockers(answer) == {
+        ("budget-never-allows", "db"),
+        ("drain-needs-flag", "bare"),
+        ("drain-needs-flag", "cache"),
+        ("budget-never-allows", "queue"),
+        ("unschedulable", "licence"),
+    }
+    blocking = [each for each in answer.findings if each.blocking]
+    assert len(blocking) == 5
+    assert all(each.fixes for each in blocking)
+    assert (answer.stalled_at, answer.drains[-1].state) == ("n0", "not-reached")
+
+
+def test_the_answer_shows_the_cluster_at_the_stall_and_counts_what_lies_further_on():
+    answer = ask("drain", troubled_pool(), rolling=True, fixes=False, **POOL)
+    assert "node 1 of 5, and 4 more blockers lie further on." in as_text(answer).replace("\n", " ")
+    assert row(answer, "licence").ready == 1
+
+
+def test_a_blocker_is_told_once_with_the_nodes_that_have_it():
+    cluster = [*nodes(4), *one_per_host("db", 2, maxUnavailable=0)]
+    answer = ask("drain", cluster, rolling=True, fixes=False, **POOL)
+    hosts = sorted(f"Node/{each.spec.node_name}" for each in answer.played.before.store.all(Pod))
+    (finding,) = answer.findings
+    assert finding.related == ("PodDisruptionBudget/default/db", *hosts)
+
+
+def test_pods_that_only_wait_for_the_stalled_node_are_no_blocker():
+    stuck = deployment("db", **on("n0")), budget("db", "db", minAvailable=1)
+    answer = ask(
+        "drain", [*nodes(3), *stuck, *one_per_host("web", 3, maxUnavailable=1)], rolling=True, **POOL
+    )
+    assert blockers(answer) == {("budget-never-allows", "db")}
+    assert row(answer, "web").pending == 1
+    assert answer.findings[0].fixes
+
+
+def test_a_later_budget_that_waits_for_room_is_found_with_its_cause():
+    labelled = [node(f"n{index}", cpu="1", labels={"big": "yes"} if index else None) for index in range(2)]
+    web = deployment("web", 2, nodeSelector={"big": "yes"})
+    cluster = [*labelled, running("bare", "n0"), web, budget("web", "web", maxUnavailable=1)]
+    answer = ask("drain", cluster, rolling=True, **POOL)
+    assert blockers(answer) == {
+        ("drain-needs-flag", "bare"),
+        ("budget-exhausted", "web"),
+        ("unschedulable", "web"),
+    }
+    assert all(each.fixes for each in answer.findings if each.blocking)
+
+
+def test_a_budget_that_only_a_forced_pod_shuts_is_no_blocker():
+    db = workload("StatefulSet", "db", 2, affinity=anti_affinity("db"))
+    db["spec"]["template"]["metadata"]["finalizers"] = ["example.com/hold"]
+    answer = ask(
+        "drain", [*nodes(2), db, budget("db", "db", maxUnavailable=1)], rolling=True, fixes=False, **POOL
+    )
+    assert ("drain-unfinished", "db") in blockers(answer)
+    assert not any(code.startswith("budget") for code, _ in blockers(answer))

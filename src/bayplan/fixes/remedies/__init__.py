@@ -53,6 +53,7 @@ def is_final(run: Run, subject: Object) -> bool:
 
 def remedies_for(run: Run, problem: Problem) -> Iterator[Escalation]:
     """The core's and the add-ons' ideas for a problem, less those that its subject would refuse."""
+    run = problem.seen_in or run
     final = Target.of(problem.subject) if is_final(run, problem.subject) else None
     for escalation in _escalations(run, problem):
         if all(target != final or path[:2] in _ALWAYS_OPEN for target, path, _ in escalation[0].settings):

@@ -61,6 +61,8 @@ def unblock_drain(context: FixContext, obstacles: Sequence[Obstacle]) -> Iterato
     if first.flags:
         # kubectl evicts nothing until it has every flag that it asks for.
         needed = {flag for node in result.nodes for each in node.obstacles for flag in each.flags}
+        if context.problem.seen_in:
+            needed = {flag for each in obstacles for flag in each.flags}
         yield _flags([flag for flag in _FLAGS if flag in needed])
         return
     if first.cause in ("budget", "grace-period") and (timeout := action.options.timeout):

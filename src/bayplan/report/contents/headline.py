@@ -145,12 +145,21 @@ def _drain(outcome: Outcome) -> str:
             return f"{what} {'does' if is_certain else 'may'} not finish."
         place = names.index(outcome.stalled_at) + 1
         verb = "stalls" if is_certain else "may stall"
-        return f"{what} {verb} at {outcome.stalled_at}, node {place:,} of {len(names):,}."
+        return f"{what} {verb} at {outcome.stalled_at}, node {place:,} of {len(names):,}{_further(outcome)}."
     removed = count(sum(len(node.removed) for node in result.nodes), "pod")
     done = f"{what} evicts {removed} and finishes in {duration(result.seconds or 0)}"
     if outcome.verdict == "ok":
         return f"{done}{_new_nodes(outcome, ', with {}')}."
     return f"{done}, but {_aftermath(outcome)}."
+
+
+def _further(outcome: Outcome) -> str:
+    pairs = zip(outcome.findings, outcome.problems, strict=True)
+    blocking = [(finding.object, problem.seen_in) for finding, problem in pairs if finding.blocking]
+    number = len({ref for ref, side in blocking if side} - {ref for ref, side in blocking if not side})
+    return (
+        f", and {count(number, 'more blocker')} {agree(number, 'lies', 'lie')} further on" if number else ""
+    )
 
 
 def _sweep(outcome: Outcome) -> str:
