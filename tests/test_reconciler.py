@@ -160,6 +160,7 @@ def contents(value):
 
 
 def cluster():
+    rolled = deployment("shop", cpu="1m")["spec"] | {"strategy": {"canary": {}}}
     claim = {
         "metadata": {"name": "data"},
         "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
@@ -197,6 +198,7 @@ def cluster():
             scaled_object(2, 9),
             vpa("Auto", {"cpu": "200m"}),
             runtime(),
+            obj("argoproj.io/v1alpha1", "Rollout", "shop", "default", spec=rolled),
             train_job(),
             job_set(part("workers", 2, 2), name="set"),
             kubeflow("PyTorchJob", {"Master": role(1), "Worker": role(2)}),

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from msgspec.structs import astuple
 
 from bayplan.addons import (
+    argo_rollouts,
     argocd,
     cluster_autoscaler,
     config_makers,
@@ -30,6 +31,7 @@ from bayplan.objects.reads import register_reads
 # Their controllers take their turns in this order.
 ADDONS: list[Addon] = [
     training.ADDON,
+    argo_rollouts.ADDON,
     istio.ADDON,
     keda.ADDON,
     # After the injectors, whose containers it may resize.

@@ -106,7 +106,7 @@ def _about_held_rollouts(run: Run, statuses: Sequence[WorkloadStatus]) -> Iterat
     for each in statuses:
         if each.keeps_old_pods:
             yield _about_kept_pods(run, each)
-        elif each.progress.held:
+        elif each.progress.held and each.progress.held != "invalid":
             yield f"{each.subject.ref} is held back on purpose ({each.progress.held})."
 
 

@@ -362,6 +362,8 @@ def _why_no_way_round(status: WorkloadStatus) -> Iterator[str]:
             yield "A StatefulSet updates no further pod until that one is ready."
     elif isinstance(subject, DaemonSet):
         yield "A DaemonSet updates no further node while its allowance of unavailable pods is used up."
+    elif kind := workload_kind(subject):
+        yield from kind.why_stalled(subject, status.progress)
 
 
 def _why_no_more_pods(status: WorkloadStatus, pods: list[Pod]) -> Iterator[str]:

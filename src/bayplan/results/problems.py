@@ -18,6 +18,7 @@ class Code(StrEnum):
     """Public, and documented in docs/findings.md. Findings are listed in this order."""
 
     OBJECT_REFUSED = "object-refused"
+    SPEC_REJECTED = "spec-rejected"
     GATEWAY_NOT_DEPLOYED = "gateway-not-deployed"
     VERSION_SKEW = "version-skew"
     SYNC_STUCK = "sync-stuck"

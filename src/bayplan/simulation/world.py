@@ -124,6 +124,10 @@ class World:
         actor.start()
         return actor
 
+    def has_actor(self, kind: type[Reconciler]) -> bool:
+        """An add-on's controller is there only once it has had work."""
+        return kind.name in self._actors
+
     def actor(self, kind: type[R]) -> R:
         found = self._actors[kind.name]
         assert isinstance(found, kind)

@@ -83,9 +83,9 @@ def test_bounds_that_exclude_each_other_never_rest():
 
 @pytest.mark.parametrize(("least", "verdict"), [(2, "ok"), (5, "unknown")])
 def test_a_target_that_is_not_played(least, verdict):
-    rollout = dumped(obj("argoproj.io/v1alpha1", "Rollout", "web", "default", spec={"replicas": 3}))
-    change = hpa(least, 9, **aimed("argoproj.io/v1alpha1", "Rollout"))
-    assert ask("plan", [*nodes(1), rollout], change).verdict == verdict
+    clones = dumped(obj("apps.kruise.io/v1alpha1", "CloneSet", "web", "default", spec={"replicas": 3}))
+    change = hpa(least, 9, **aimed("apps.kruise.io/v1alpha1", "CloneSet"))
+    assert ask("plan", [*nodes(1), clones], change).verdict == verdict
 
 
 @pytest.mark.parametrize(("least", "verdict"), [(2, "ok"), (5, "unknown")])

@@ -89,6 +89,10 @@ class WorkloadKind(Generic[T]):
         """Where the template of that pod is written."""
         return "spec", "template"
 
+    def template_holder(self, store: Store, workload: T) -> Object:
+        """The object in which `template_path` starts: itself, or one that it borrows its template from."""
+        return workload
+
     def scale(self, workload: T) -> Count | None:
         """The replicas of its scale subresource, if the kind has one."""
         return None
@@ -100,6 +104,10 @@ class WorkloadKind(Generic[T]):
     def outdated(self, world: Actors, workload: T) -> list[Object]:
         """For a kind that does not roll out: its pods or Jobs that an earlier template made."""
         return []
+
+    def why_stalled(self, workload: T, state: Progress) -> Iterable[str]:
+        """For an add-on's kind: sentences on where its rollout stops, and why no old pod makes room."""
+        return ()
 
     def why_no_more_pods(self, workload: T, state: Progress, pods: list[Pod]) -> Iterable[str]:
         """Sentences on why some of its pods are not even made."""

@@ -63,10 +63,13 @@ class Progress(Struct, frozen=True):
     # A rollout that is `held` has gone as far as it is meant to.
     rolled_out: bool = True
     # Why old pods stay: "paused", "partition", "OnDelete" or "no rollout". Or "suspended", for a job.
+    # Or "invalid", where an operator rejects the workload.
     held: str = ""
     strategy: str = ""
     max_surge: int = 0
     max_unavailable: int = 0
+    # Whether every old pod may have to stay until all the new ones are ready.
+    side_by_side: bool = False
     partition: int = 0
     deadline_exceeded: bool = False
     # The pod that a StatefulSet cannot get past, or an old pod whose end a Recreate awaits.

@@ -11,6 +11,7 @@ from bayplan.controllers.autoscaling.horizontal import SYNC_SECONDS, HorizontalC
 from bayplan.controllers.workloads.kinds import scale_of
 from bayplan.controllers.workloads.revisions import TEMPLATE_HASH
 from bayplan.objects.codec import document_of
+from bayplan.objects.kinds import owner_group_kind
 from bayplan.objects.meta import Identity, Object
 from bayplan.objects.workloads import HorizontalPodAutoscaler, ReplicaSet
 from bayplan.simulation.run import Run
@@ -86,9 +87,15 @@ def _replicas_shown(store: Store, bounds: ReplicaBounds) -> int:
     return sum(
         each.spec.replicas
         for each in store.in_namespace(ReplicaSet, namespace)
-        if bounds.target
-        == ("Deployment", each.key.removesuffix(f"-{each.metadata.labels.get(TEMPLATE_HASH)}"))
+        if bounds.target == _workload_of(each)
     )
+
+
+def _workload_of(replica_set: ReplicaSet) -> Identity:
+    meta = replica_set.metadata
+    if owner := meta.controller:
+        return owner_group_kind(owner), f"{meta.namespace}/{owner.name}"
+    return "Deployment", replica_set.key.removesuffix(f"-{meta.labels.get(TEMPLATE_HASH)}")
 
 
 def rescaling_assumptions(run: Run, statuses: Sequence[WorkloadStatus]) -> Iterator[str]:

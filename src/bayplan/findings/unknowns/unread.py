@@ -28,7 +28,13 @@ _ONLY_HINDER = ("HorizontalPodAutoscaler", "Namespace", "PodDisruptionBudget", "
 # In any namespace, these take or offer what all namespaces share: room for volumes, and devices.
 _SHARED = ("CSIStorageCapacity", "PersistentVolumeClaim", "ResourceClaim")
 _OF_ADMISSION = (Code.QUOTA_EXCEEDED, Code.POD_REFUSED)
-_ON_ANY_NODE = (Code.OBJECT_REFUSED, Code.CONFIG_MISSING, Code.RUNS_AS_ROOT, Code.RESTART_WILL_FAIL)
+_ON_ANY_NODE = (
+    Code.OBJECT_REFUSED,
+    Code.SPEC_REJECTED,
+    Code.CONFIG_MISSING,
+    Code.RUNS_AS_ROOT,
+    Code.RESTART_WILL_FAIL,
+)
 _MADE_THROUGH = {
     "CronJob": "Job",
     "DaemonSet": "ControllerRevision",

@@ -139,5 +139,8 @@ def _peak(context: FixContext, excess: Excess) -> int:
 
 def _old_left(context: FixContext, state: Progress, made: int) -> int:
     """The old pods that must still be there when the new pod of this number is made."""
-    down = state.max_unavailable if isinstance(context.subject, Deployment | DaemonSet) else 1
+    if state.side_by_side:
+        return state.old
+    is_limited = state.max_surge or isinstance(context.subject, Deployment | DaemonSet)
+    down = state.max_unavailable if is_limited else 1
     return min(state.old, max(0, state.desired - down + 1 - made))

@@ -5,6 +5,8 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Any
 
+from msgspec.structs import replace
+
 from bayplan.apiserver.documents import live_document
 from bayplan.controllers.workloads.kinds import workload_kind
 from bayplan.controllers.workloads.progress import Progress
@@ -68,19 +70,26 @@ class FixContext:
         return () if isinstance(self.subject, Pod) else ("spec", "template")
 
     @cached_property
+    def _holder(self) -> FixContext:
+        """Of the object in which they are described, which a few workloads only refer to."""
+        kind = workload_kind(self.subject) if self._stored else None
+        holder = kind.template_holder(self.store, self.subject) if kind else self.subject
+        return self if holder is self.subject else FixContext(self.run, replace(self.problem, subject=holder))
+
+    @cached_property
     def spec(self) -> PodSpec:
         """Its pods' spec, as it is written."""
         return convert(self.written() or {}, PodSpec)
 
     def written(self, *path: str | Item) -> Any:
         """A field of its pods' spec."""
-        return value_at(self.document, (*self._template, "spec", *path))
+        return value_at(self._holder.document, (*self._template, "spec", *path))
 
     def pod_setting(self, value: object, *path: str | Item) -> Setting:
-        return self.setting((*self._template, "spec", *path), value)
+        return self._holder.setting((*self._template, "spec", *path), value)
 
     def pod_metadata(self, value: str, field: str, key: str) -> Setting:
-        return self.setting((*self._template, "metadata", field, key), value)
+        return self._holder.setting((*self._template, "metadata", field, key), value)
 
     def setting(self, path: FieldPath, value: object) -> Setting:
         """A value for a field of the subject, in the form of patch that its kind takes."""
@@ -113,5 +122,5 @@ class FixContext:
         # A patch cannot name an item whose key repeats or changes.
         changed = (item | changes.get(index, {}) for index, item in enumerate(items))
         whole = [{name: value for name, value in item.items() if value is not None} for item in changed]
-        directives = [] if is_custom(self.target.group_kind) else [{"$patch": "replace"}]
+        directives = [] if is_custom(self._holder.target.group_kind) else [{"$patch": "replace"}]
         return (self.pod_setting([*whole, *directives], *path),)
