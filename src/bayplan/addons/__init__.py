@@ -7,8 +7,9 @@ The core never imports this package. It defines the classes of the parts that an
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from bayplan.addons import (
     argo_rollouts,
@@ -20,6 +21,7 @@ from bayplan.addons import (
     karpenter,
     keda,
     managed_schedulers,
+    operators,
     training,
     vpa,
 )
@@ -27,6 +29,9 @@ from bayplan.addons.addon import Addon
 from bayplan.extensions import Extensions
 from bayplan.objects.kinds import register_kinds
 from bayplan.objects.reads import register_reads
+
+if TYPE_CHECKING:
+    from bayplan.addons.operators.table import Table
 
 # Their controllers take their turns in this order.
 ADDONS: list[Addon] = [
@@ -36,6 +41,7 @@ ADDONS: list[Addon] = [
     keda.ADDON,
     # After the injectors, whose containers it may resize.
     vpa.ADDON,
+    operators.ADDON,
     config_makers.ADDON,
     managed_schedulers.ADDON,
     flux.ADDON,
@@ -53,14 +59,17 @@ def install_kinds() -> None:
 
 
 class _OfAddons(Extensions):
-    def __reduce__(self) -> tuple[Callable[[], Extensions], tuple[()]]:
+    tables: tuple[Table, ...] = ()
+
+    def __reduce__(self) -> tuple[Callable[..., Extensions], tuple[object, ...]]:
         # Another process has to install the add-ons for itself.
-        return install, ()
+        return install, (self.tables,)
 
 
-def install() -> Extensions:
-    """Install every add-on, and return the parts to hand to the core."""
+def install(tables: tuple[Table, ...] = ()) -> Extensions:
+    """Install every add-on, and return the parts to hand to the core. `tables` are those of --operator."""
     from bayplan.addons.catalog import catalog
+    from bayplan.addons.operators.behaviour import TabledOperators
     from bayplan.controllers.operated.resources import LASTING_KINDS
     from bayplan.controllers.workloads.kinds import WORKLOAD_KINDS
 
@@ -69,4 +78,7 @@ def install() -> Extensions:
     WORKLOAD_KINDS.update({kind.view: kind for each in behaviours for kind in each.workloads})
     LASTING_KINDS.update(kind for each in behaviours for one in each.operators for kind in one.lasting_kinds)
     parts = (part for each in behaviours for of_one_class in astuple(each) for part in of_one_class)
-    return _OfAddons((catalog(), *parts))
+    tabled = TabledOperators(tables)
+    extensions = _OfAddons((replace(catalog(), followed=tabled.kinds), *parts, tabled))
+    extensions.tables = tables
+    return extensions

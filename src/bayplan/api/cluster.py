@@ -19,6 +19,7 @@ from bayplan.scheduler.config import PluginSource, load_config
 from bayplan.snapshot.opening import opened
 
 if TYPE_CHECKING:
+    from bayplan.addons.operators.table import Table
     from bayplan.apiserver.admission.dry_run.replies import Ask
     from bayplan.engine.pools import PoolValues
     from bayplan.store import Store
@@ -41,6 +42,16 @@ class Cluster:
         self._server: RealServer | None = None
 
 
+def operator_tables(sources: Inputs | tuple[Table, ...]) -> tuple[Table, ...]:
+    """Read before the cluster is, as they add to the kinds that are fetched and kept. Raises `InputError`."""
+    if not sources and not isinstance(sources, str | Mapping):
+        return ()
+    from bayplan.addons.operators.table import read_tables
+
+    addons.install_kinds()
+    return read_tables(sources if isinstance(sources, tuple) else as_list(sources))
+
+
 def load(
     *sources: Inputs,
     namespace: str = "default",
@@ -52,6 +63,7 @@ def load(
     pool: Inputs = (),
     maximum: PoolValues = (),
     instance_types: Inputs = (),
+    operator: Inputs | tuple[Table, ...] = (),
     workers: int | None = 1,
     dask: str | None = None,
 ) -> Cluster:
@@ -63,13 +75,14 @@ def load(
     or texts such as "ImageVolume=true".
     `pool` holds a Node of each autoscaled group whose shape the cluster does not show, and `maximum` says by
     group how many nodes it may gain. `instance_types` are as a cloud's CLI prints them.
+    `operator` is a table of what an operator copies from its custom resources into pods, or a list of them.
     `plugins` are classes, or `module:Class`. Independent runs go to `workers` processes, to as many as seem
     worth it with None, or to the Dask scheduler at `dask`. A snapshot's key is taken from FILE.key or from
     BAYPLAN_SNAPSHOT_KEY. Raises `InputError`.
     """
     if workers is not None and not 1 <= workers <= MAX_WORKERS:
         raise InputError(f"{workers:,} workers cannot be started", mend=f"Ask for 1 to {MAX_WORKERS}.")
-    extensions = addons.install()
+    extensions = addons.install(operator_tables(operator))
     origin = None if config is None else manifests.read_document(config)
     given = (plugins,) if isinstance(plugins, str | type) else tuple(plugins)
     asked = read_options(kubernetes_version, feature_gates)

@@ -61,6 +61,10 @@ workers = _together(
     click.option("--dask", metavar="ADDRESS", help="A Dask scheduler for those runs, in place of --workers."),
 )
 
+operator = click.option(
+    "--operator", multiple=True, type=PATH, help="A table of what an operator copies into pods. Repeats."
+)
+
 cluster = _together(
     click.option(
         "-c",
@@ -81,6 +85,7 @@ cluster = _together(
     ),
     click.option("-n", "--namespace", metavar="NAME", help="For objects and names that give none."),
     click.option("--config", type=PATH, help="A KubeSchedulerConfiguration."),
+    operator,
     release.options,
     plugins,
     workers,

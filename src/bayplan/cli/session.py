@@ -26,7 +26,7 @@ from bayplan.results.answers import Answer, Outcome
 
 _MOST_WARNINGS = 10
 # The arguments of a question that are lists of files, and the options that are for `load`.
-_FILE_LISTS = ("change", "kustomize", "previous", "pool", "instance_types", "configs")
+_FILE_LISTS = ("change", "kustomize", "previous", "pool", "instance_types", "configs", "operator")
 _OF_LOAD = ("config", "kubelet_config", "kubernetes_version", "feature_gates", "plugins", "workers", "dask")
 _OF_POOLS = ("pool", "maximum")
 _OF_AUTOSCALERS = (*_OF_POOLS, "instance_types")
@@ -48,7 +48,7 @@ def ask(
     **arguments: Any,
 ) -> int:
     """Answer a question on standard output, and return the exit code. `arguments` go to its function."""
-    loading = {name: arguments.pop(name) for name in _OF_LOAD}
+    loading = {name: arguments.pop(name) for name in (*_OF_LOAD, "operator")}
     # `size` adds these pools' nodes itself, unless it asks what the autoscaler does.
     own = _OF_POOLS if question == "size" and not arguments["autoscaler"] else ()
     loading |= {
@@ -70,6 +70,7 @@ def ask(
             refuse_among_sources(write_fix, arguments)
         # What a plugin prints must not end up in the answer.
         with shown_progress(), redirect_stdout(sys.stderr):
+            loading["operator"] = _tables(loading["operator"])
             found, namespace = cluster_sources(sources, namespace, kubeconfig, context, secret_names)
             with collector_paused():
                 cluster = bayplan.load(*found, namespace=namespace, **loading)
@@ -96,6 +97,12 @@ def ask(
         messages.error("the input is too large for this machine's memory.")
         return exit_codes.BAD_INPUT
     return exit_codes.OF_VERDICT[answer.verdict]
+
+
+def _tables(files: tuple[str, ...]) -> object:
+    from bayplan.api.cluster import operator_tables
+
+    return operator_tables(files)
 
 
 def _attach_server(cluster: bayplan.Cluster, kubeconfig: str | None, context: str | None) -> None:

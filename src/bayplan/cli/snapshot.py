@@ -25,6 +25,7 @@ from bayplan.cli import connection, exit_codes, messages, options
 @click.option(
     "--keep-annotation", multiple=True, metavar="KEY", help="Leave it readable, as for a plugin. Repeats."
 )
+@options.operator
 def snapshot(
     file: str | None,
     output: str | None,
@@ -33,6 +34,7 @@ def snapshot(
     context: str | None,
     secret_names: bool,
     keep_annotation: tuple[str, ...],
+    operator: tuple[str, ...],
 ) -> None:
     """Save a cluster, without its secrets.
 
@@ -68,7 +70,11 @@ def snapshot(
         raise click.UsageError("Name the file once: as FILE or with -o.")
     install_kinds()
     try:
-        inputs = [*sources, *cluster_files(sources, kubeconfig, context)]
+        if operator:
+            from bayplan.api.cluster import operator_tables
+
+            operator_tables(operator)
+        inputs = [*sources, *operator, *cluster_files(sources, kubeconfig, context)]
         destination = Destination(file or output or "-", inputs)
         with shown_progress():
             found, _ = connection.cluster_sources(sources, None, kubeconfig, context, secret_names)

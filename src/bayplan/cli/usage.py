@@ -21,6 +21,7 @@ _RARE = (
     "context",
     "secret_names",
     "kubelet_config",
+    "operator",
     "feature_gates",
     "plugins",
     "workers",

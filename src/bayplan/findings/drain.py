@@ -27,7 +27,7 @@ _OBJECTIONS = {
 }
 _TO_SETTLE = (
     "If its operator lifts it, name it with --assume-harmless."
-    ' If not, give --operator a table that says `budgets = "fixed"` of its owner.'
+    " If not, give --operator a table that says `budgets: fixed` of its owner."
 )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from bayplan.api.cluster import Cluster, load
+from bayplan.api.cluster import Cluster, load, operator_tables
 from bayplan.live.dry_run.asking import LiveServer
 from bayplan.live.kubeconfig import find_context
 from bayplan.live.reading import read_cluster
@@ -22,6 +22,7 @@ def load_live(
 
     Questions about it may have `dry_run="server"`. It needs the `live` extra. Raises `InputError`.
     """
+    options["operator"] = operator_tables(options.get("operator", ()))
     found = find_context(kubeconfig, context)
     reading = read_cluster(found, namespace, secret_names=secret_names)
     cluster = load(*reading.sources, namespace=namespace or found.namespace, **options)

@@ -14,6 +14,8 @@ from bayplan.objects.kinds import KINDS, Kind, Resource, plural_of
 from bayplan.objects.meta import Document, Object, api_group
 
 CONFIG_MAP, SECRET = "ConfigMap.", "Secret."
+# Among the keys of `Reads.secret_paths` that stay readable: all numbers there do too.
+NUMBERS = "(numbers)"
 DEFINITION = "CustomResourceDefinition.apiextensions.k8s.io"
 
 
@@ -152,7 +154,11 @@ def register_reads(reads: Reads, kinds: Iterable[Kind]) -> None:
     CONSULTED.update(reads.consulted)
     if reads.extract and reads.extract not in EXTRACTORS:
         EXTRACTORS.append(reads.extract)
-    SECRET_PATHS.update({kind: dict(paths) for kind, paths in reads.secret_paths.items()})
+    for kind, paths in reads.secret_paths.items():
+        # Two add-ons may read the same kind.
+        known = SECRET_PATHS.get(kind, {})
+        both = {path: tuple(dict.fromkeys((*known.get(path, ()), *keys))) for path, keys in paths.items()}
+        SECRET_PATHS[kind] = known | both
     VARIABLES.update(reads.variables)
     for holder, names in reads.secret_fields.items():
         SECRET_FIELDS[holder] = tuple(dict.fromkeys((*SECRET_FIELDS.get(holder, ()), *names)))

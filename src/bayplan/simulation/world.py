@@ -113,6 +113,7 @@ class World:
 
     def run_frozen(self) -> None:
         """Give one turn to the few controllers that act although the world is frozen."""
+        self.actor(PodKeeper).follow()
         for each in self.api.extensions.of(AddonController):
             if each.runs_when_frozen and each.reconciler.name in self._actors:
                 self._actors[each.reconciler.name].run()

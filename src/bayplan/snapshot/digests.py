@@ -19,7 +19,15 @@ from bayplan.manifests.reader import parse_value
 from bayplan.manifests.snapshot_header import Snapshot, qualified
 from bayplan.objects.kinds import is_custom
 from bayplan.objects.meta import Document
-from bayplan.objects.reads import ANNOTATIONS, CONFIG_MAP, DEFINITION, RESOURCES, SECRET_FIELDS, SECRET_PATHS
+from bayplan.objects.reads import (
+    ANNOTATIONS,
+    CONFIG_MAP,
+    DEFINITION,
+    NUMBERS,
+    RESOURCES,
+    SECRET_FIELDS,
+    SECRET_PATHS,
+)
 from bayplan.snapshot.managed_fields import digested_entries
 from bayplan.snapshot.rules import SWITCHES, current_rules, format_1
 
@@ -116,7 +124,9 @@ class Digester:
         inner = value[step]
         if rest:
             return value | {step: self._along(inner, rest, spared)}
-        digested = self._whole(step, inner)
+        if NUMBERS in spared and isinstance(inner, list):
+            return value | {step: [self._along({step: item}, path, spared)[step] for item in inner]}
+        digested = self._whole(step, inner, numbers=NUMBERS not in spared)
         if isinstance(inner, dict):
             digested |= {key: inner[key] for key in spared if key in inner}
         return value | {step: digested}

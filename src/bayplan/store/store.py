@@ -85,6 +85,10 @@ class Store:
         self._handlers[kind.__name__].append(handler)
         self._routes = {}
 
+    def watch_kind(self, group_kind: str, handler: Handler[Object]) -> None:
+        """As `watch`, for a kind without a view."""
+        self._handlers[group_kind].append(handler)
+
     def watch_pod_lives(self, handler: Handler[Pod], *, progress_of: type[Object] | None = None) -> None:
         """As `watch`, without the bindings and status changes of pods that nobody is deleting or holding.
 

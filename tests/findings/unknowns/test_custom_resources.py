@@ -8,7 +8,7 @@ import bayplan
 from tests.support.answers import as_text, ask
 from tests.support.builders import deployment, dumped, nodes, obj, pod_spec
 
-DATABASE = obj("postgresql.cnpg.io/v1", "Cluster", "db", "default", spec={"instances": 3})
+DATABASE = obj("db.example.com/v1", "Cluster", "db", "default", spec={"instances": 3})
 MACHINES = obj("cluster.x-k8s.io/v1beta1", "Cluster", "db", "default", spec={"paused": False})
 RELEASE = obj(
     "helm.toolkit.fluxcd.io/v2", "HelmRelease", "shop", "default", {"version": "1"}, spec={"chart": "a"}
@@ -73,12 +73,12 @@ def test_two_kinds_of_one_name_are_two_objects(order):
     assert len(ask("plan", cluster).not_modelled) == 2
     answer = ask("plan", cluster, [DATABASE | {"spec": {"instances": 9}}, MACHINES][::order])
     assert answer.verdict == "unknown"
-    assert "postgresql.cnpg.io" in answer.not_modelled[0].reason
+    assert "db.example.com" in answer.not_modelled[0].reason
     with pytest.raises(bayplan.InputError, match="several API groups"):
         ask("plan", cluster, delete="cluster/db")
     left = ask("plan", cluster, delete="cluster.cluster.x-k8s.io/db").played.world.store
     assert [each.api_version for each in left.all_but_pods() if each.kind == "Cluster"] == [
-        "postgresql.cnpg.io/v1"
+        "db.example.com/v1"
     ]
 
 

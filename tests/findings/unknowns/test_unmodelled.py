@@ -53,8 +53,8 @@ def test_verdict(existing, change, verdict):
     assert [each.bears for each in answer.not_modelled] == [verdict != "ok"]
 
 
-def test_an_operators_pod_may_come_back():
-    owned = dumped(running("main-1", "n0"))
+def test_an_operators_pod_that_runs_once_may_come_back():
+    owned = dumped(running("main-1", "n0", restartPolicy="Never"))
     owner = {
         "apiVersion": "db.example/v1",
         "kind": "Database",

@@ -76,9 +76,9 @@ def blueprint(pod: Pod, tie: Tie) -> Pod:
 
 def own_finalizers(pod: Pod, owner: OwnerReference) -> tuple[str, ...]:
     """Those in the domain of the resource's group, which its operator takes off."""
-    domain = _domain(api_group(owner.api_version))
-    return tuple(each for each in pod.metadata.finalizers if _domain(each.partition("/")[0]) == domain)
+    return tuple(each for each in pod.metadata.finalizers if is_of_group(each, api_group(owner.api_version)))
 
 
-def _domain(name: str) -> list[str]:
-    return name.split(".")[-2:]
+def is_of_group(key: str, group: str) -> bool:
+    """Whether a finalizer, a label or an annotation is in the domain of an API group."""
+    return key.partition("/")[0].split(".")[-2:] == group.split(".")[-2:]

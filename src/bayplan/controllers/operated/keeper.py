@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from datetime import datetime
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -16,7 +18,8 @@ from bayplan.controllers.operated.resources import (
     operated,
     operator_of,
 )
-from bayplan.objects.meta import Object, OwnerReference
+from bayplan.objects.maps import Labels
+from bayplan.objects.meta import Identity, Object
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
 from bayplan.objects.policy import Namespace
@@ -33,6 +36,33 @@ class Place(NamedTuple):
     # The latest pod to hold it, as it was last seen. It may be gone.
     pod: Pod
     tie: Tie
+    # What is to take that pod's place, since the resource has changed.
+    wanted: Pod | None = None
+
+
+class Rolling(NamedTuple):
+    """How an operator replaces the pods that a change has outdated."""
+
+    # "one-by-one", "all-at-once" or "never".
+    pace: str
+    # The resources of one team take turns.
+    team: str
+    # A pod with one of these labels, such as a primary, goes last.
+    last: tuple[tuple[str, str], ...] = ()
+
+    def is_last(self, pod: Pod) -> bool:
+        return any(pod.metadata.labels.get(key) == value for key, value in self.last)
+
+
+class FollowedKinds:
+    """An add-on's part that carries changes to custom resources over to their workloads and pods."""
+
+    # As `Kind.group`.
+    kinds: frozenset[str]
+
+    def follow(self, keeper: PodKeeper, earlier: Mapping[Identity, Object | None]) -> None:
+        """`earlier` has each resource that has changed as it was, or None for one that is new."""
+        raise NotImplementedError
 
 
 class PodKeeper(Reconciler):
@@ -48,6 +78,9 @@ class PodKeeper(Reconciler):
         # The resources with a pod that is held back.
         self._waiting: dict[str, None] = {}
         self._follows_progress = False
+        self._rolling: dict[str, Rolling] = {}
+        # The followed resources that have changed, as they were.
+        self._earlier: dict[Identity, Object | None] = {}
 
     def resources(self) -> list[Operated]:
         """Those that are to have any pod."""
@@ -57,7 +90,59 @@ class PodKeeper(Reconciler):
     def places(self, resource: Object) -> list[Place]:
         return list(self._places[key_of(resource)].values())
 
+    def rolling(self, resource: Object) -> Rolling | None:
+        return self._rolling.get(key_of(resource))
+
+    def known(self, resource: Operated) -> Operated:
+        """With the uid that its pods give, if it has any."""
+        return self._resources.get(key_of(resource), resource)
+
+    def take(self, resource: Operated, rolling: Rolling) -> None:
+        """From now on its places may be changed."""
+        self._resources[key := key_of(resource)] = resource
+        self._rolling[key] = rolling
+        self.enqueue(key)
+
+    def put(self, resource: Operated, place: Place) -> None:
+        self._places.put(key_of(resource), place.pod.key, place)
+
+    def drop(self, resource: Operated, place: Place) -> None:
+        self._places.discard(key_of(resource), place.pod.key)
+        self.api.delete(place.pod)
+
+    def team(self, rolling: Rolling) -> list[Place]:
+        return [place for key in self._team_keys(rolling) for place in self._places[key].values()]
+
+    def _team_keys(self, rolling: Rolling) -> list[str]:
+        return [key for key, each in self._rolling.items() if each.team == rolling.team]
+
+    def follow(self) -> None:
+        """Let the add-ons act on the resources that have changed."""
+        earlier, self._earlier = self._earlier, {}
+        for each in self.api.extensions.of(FollowedKinds):
+            if own := {identity: old for identity, old in earlier.items() if identity[0] in each.kinds}:
+                each.follow(self, own)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.queue or self._earlier)
+
+    def run(self) -> None:
+        self.follow()
+        super().run()
+
+    def _followed_kinds(self) -> list[str]:
+        return sorted(kind for each in self.api.extensions.of(FollowedKinds) for kind in each.kinds)
+
+    def _resource_changed(self, old: Object | None, new: Object | None) -> None:
+        obj = new or old
+        assert obj is not None
+        # One that joins with a real uid was there all along, and only the input lacked it.
+        self._earlier.setdefault(obj.identity, old or (obj if obj.from_cluster else None))
+
     def watch(self) -> None:
+        for kind in self._followed_kinds():
+            self.store.watch_kind(kind, self._resource_changed)
         self.store.watch_pod_lives(self._pod_came)
         if self._follows_progress:
             self._follow_progress()
@@ -70,6 +155,8 @@ class PodKeeper(Reconciler):
         self.store.watch_all_but_pods(self._other_changed)
 
     def start(self) -> None:
+        followed = (each for kind in self._followed_kinds() for each in self.store.of_kind(kind))
+        self._earlier = {each.identity: None for each in followed if not each.from_cluster}
         for pod in self.store.all(Pod):
             owners = pod.metadata.owner_references
             if owners and (len(owners) > 1 or owners[0].api_version not in BUILT_IN_VERSIONS):
@@ -99,7 +186,7 @@ class PodKeeper(Reconciler):
             if new is not None and operator_of(self.store, new) != owner:
                 self._places.discard(key, old.key)
             else:
-                self._places.put(key, old.key, place._replace(pod=new or old))
+                self._places.put(key, old.key, place._replace(pod=new or _as_gone(old, self.clock.now)))
         self.enqueue(key)
 
     def _batch_changed(self, batch: PodBatch) -> None:
@@ -135,6 +222,24 @@ class PodKeeper(Reconciler):
         self._release_ended(resource)
         refusals = [self._keep(resource, place) for place in list(self._places[key].values())]
         self._report(resource, next(filter(None, refusals), None))
+        if rolling := self._rolling.get(key):
+            self._roll(rolling)
+
+    def _roll(self, rolling: Rolling) -> None:
+        """An outdated pod that is not ready goes at once. The others wait until every pod is ready."""
+        places = self.team(rolling)
+        outdated = [each.pod for each in places if each.wanted and each.pod.metadata.uid and each.pod.active]
+        if rolling.pace == "one-by-one" and outdated:
+            # From the highest number down.
+            outdated.sort(key=lambda pod: (not rolling.is_last(pod), len(pod.key), pod.key), reverse=True)
+            is_calm = all(each.pod.active and each.pod.ready for each in places)
+            outdated = outdated[:1] if is_calm else [pod for pod in outdated if self._is_stuck(pod)]
+        for pod in outdated if rolling.pace != "never" else ():
+            self.api.record(self.name, "SuccessfulDelete", pod, "It is replaced, as its resource has changed")
+            self.api.delete(pod)
+
+    def _is_stuck(self, pod: Pod) -> bool:
+        return not pod.ready and self.store.get(Pod, pod.key) is not None
 
     def _release_ended(self, resource: Operated) -> None:
         for pod in self.store.pods_of(resource.metadata.uid):
@@ -152,7 +257,7 @@ class PodKeeper(Reconciler):
             pod = self.store.get(Pod, pod.key)
         if pod is not None and (pod.active or reuses_name(pod)):
             return None
-        new = self._successor(resource.as_controller(), place)
+        new = self._successor(resource, place)
         if new is None:
             self._waiting[key_of(resource)] = None
             return None
@@ -160,13 +265,20 @@ class PodKeeper(Reconciler):
         if isinstance(made, Refusal):
             return made
         self._places.discard(key_of(resource), place.pod.key)
-        self._places.put(key_of(resource), made.key, place._replace(pod=made))
+        self._places.put(key_of(resource), made.key, Place(made, place.tie))
         self.api.record(self.name, "SuccessfulCreate", resource, f"Created pod: {made.metadata.name}")
-        self.api.ledger.note(made, _assumption(resource, place))
+        if place.wanted is None:
+            self.api.ledger.note(made, _assumption(resource, place))
         return None
 
-    def _successor(self, owner: OwnerReference, place: Place) -> Pod | None:
+    def _successor(self, resource: Operated, place: Place) -> Pod | None:
+        owner, rolling = resource.as_controller(), self.rolling(resource)
         pod: Pod | None = blueprint(place.pod, place.tie)
+        if place.wanted and rolling:
+            # Its role may have changed while it waited for its turn.
+            roles = {key: value for key, _ in rolling.last if (value := place.pod.metadata.labels.get(key))}
+            meta = place.wanted.metadata
+            pod = replace(place.wanted, metadata=replace(meta, labels=Labels(meta.labels | roles)))
         for each in known_operators(self.api):
             pod = pod and each.remade(self.api, owner, pod)
         if pod is not None and pod.spec.node_name and not self.has_its_node(place):
@@ -192,6 +304,10 @@ class PodKeeper(Reconciler):
             self.api.record(self.name, "FailedCreate", resource, f"Error creating: {refusal.message}")
         failed[resource.ref] = refusal
         self.retry(key_of(resource))
+
+
+def _as_gone(pod: Pod, now: datetime) -> Pod:
+    return replace(pod, metadata=replace(pod.metadata, deletion_timestamp=now))
 
 
 def key_of(resource: Object) -> str:

@@ -39,6 +39,7 @@ def custom_resource_unknowns(
             yield unknown
         elif (
             obj.group_kind not in KNOWN_RESOURCES
+            and obj.group_kind not in catalog.followed
             and not catalog.makes_no_pods(obj)
             and _may_bear(old, new, before)
         ):

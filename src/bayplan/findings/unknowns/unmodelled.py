@@ -97,6 +97,6 @@ def why_not_modelled(world: World, obj: Object) -> str:
             return check.why_not_modelled(world.store, obj)
     if isinstance(obj, MutatingWebhookConfiguration):
         return webhooks.why_not_modelled(obj, world.api.admission.catalog)
-    if obj.group_kind in KNOWN_RESOURCES:
+    if obj.group_kind in KNOWN_RESOURCES or obj.group_kind in world.api.admission.catalog.followed:
         return ""
     return f"a custom resource of {api_group(obj.api_version)}, whose operator is not played"

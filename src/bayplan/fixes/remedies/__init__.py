@@ -27,7 +27,7 @@ from bayplan.fixes.remedies import (
     webhooks,
 )
 from bayplan.fixes.remedies.context import FixContext
-from bayplan.fixes.remedies.source import sources_of
+from bayplan.fixes.remedies.source import redirected, sources_of
 from bayplan.fixes.remedy import Escalation, Target
 from bayplan.objects.meta import Object
 from bayplan.objects.pods import Pod
@@ -55,7 +55,7 @@ def remedies_for(run: Run, problem: Problem) -> Iterator[Escalation]:
     """The core's and the add-ons' ideas for a problem, less those that its subject would refuse."""
     run = problem.seen_in or run
     final = Target.of(problem.subject) if is_final(run, problem.subject) else None
-    for escalation in _escalations(run, problem):
+    for escalation in redirected(FixContext(run, problem), _escalations(run, problem)):
         if all(target != final or path[:2] in _ALWAYS_OPEN for target, path, _ in escalation[0].settings):
             yield escalation
 

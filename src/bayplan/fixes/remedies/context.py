@@ -8,6 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from bayplan.apiserver.documents import live_document
+from bayplan.controllers.operated.resources import Operated
+from bayplan.controllers.operated.workload import with_template
 from bayplan.controllers.workloads.kinds import workload_kind
 from bayplan.controllers.workloads.progress import Progress
 from bayplan.findings.unschedulable.unplaced import Unplaced
@@ -51,6 +53,8 @@ class FixContext:
 
     @cached_property
     def document(self) -> Document:
+        if isinstance(self.subject, Operated):
+            return with_template(self.run.world, self.subject, self.sample)
         return live_document(self.subject) if self._stored else document_of(self.subject)
 
     @cached_property

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from bayplan.extensions import RemediesIn
 from bayplan.fixes.remedies.context import FixContext
-from bayplan.fixes.remedy import Escalation
+from bayplan.fixes.remedy import Escalation, Remedy
 from bayplan.objects.pods import Pod
 from bayplan.scheduler.rejections import Rejection
 
@@ -30,9 +30,22 @@ class RemedySource:
         """The keys and values that the nodes which it could launch may have. A typo may be of one of them."""
         return ()
 
+    def redirected(self, context: FixContext, remedy: Remedy) -> Remedy | None:
+        """Asked of every remedy: the same one, made where it would last. None drops it."""
+        return remedy
+
     def why_no_fix(self, context: FixContext) -> str:
         """A note for a finding whose search has found nothing. Empty leaves the usual one."""
         return ""
+
+
+def redirected(context: FixContext, escalations: Iterable[Escalation]) -> Iterator[Escalation]:
+    sources = sources_of(context)
+    for escalation in escalations:
+        for source in sources:
+            escalation = list(filter(None, (source.redirected(context, each) for each in escalation)))
+        if escalation:
+            yield escalation
 
 
 def sources_of(context: FixContext) -> tuple[RemedySource, ...]:

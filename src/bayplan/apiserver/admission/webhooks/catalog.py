@@ -120,6 +120,8 @@ class Catalog(Struct, frozen=True):
     foreign_keys: Callable[[], tuple[ForeignKeys, ...]] = tuple
     writers: Callable[[], ForeignWriters] = ForeignWriters
     played: tuple[PlayedWebhooks, ...] = ()
+    # The custom kinds without a view whose changes an add-on carries over to their pods.
+    followed: frozenset[str] = frozenset()
     # The webhooks to leave out, since they are down and fail open.
     passed_over: frozenset[HookId] = frozenset()
 

@@ -209,6 +209,7 @@ def _is_applied_otherwise(cargo: Cargo, manifests: list[Object]) -> bool:
             return True
         if is_hook(manifest) or not live.from_cluster:
             continue
-        if is_subject(live) or any(each.applies for each in writers_of(live)):
+        is_operated = live.group_kind in cargo.api.admission.catalog.followed
+        if is_subject(live) or is_operated or any(each.applies for each in writers_of(live)):
             return True
     return False

@@ -1,0 +1,92 @@
+"""The parts that the table of operators hands to the core. The table is read only when it is needed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from bayplan.addons.addon import Behaviour
+from bayplan.addons.operators import KNOWN_KINDS
+from bayplan.apiserver import ApiServer
+from bayplan.controllers.operated.keeper import FollowedKinds, PodKeeper
+from bayplan.controllers.operated.known import KnownOperator
+from bayplan.controllers.operated.resources import custom_owner
+from bayplan.controllers.workloads.kinds import workload_kind
+from bayplan.extensions import Extensions, RemediesIn
+from bayplan.findings.checks import Check
+from bayplan.objects.kinds import is_custom, owner_group_kind
+from bayplan.objects.meta import Identity, Object, OwnerReference
+from bayplan.objects.policy import PodDisruptionBudget
+from bayplan.simulation.run import Run
+from bayplan.store import Store
+from bayplan.unknowns import Cause, Unknown
+
+if TYPE_CHECKING:
+    from bayplan.addons.operators.table import Row, Table
+
+_WEBHOOKS = "ValidatingWebhookConfiguration.admissionregistration.k8s.io"
+
+
+class TabledOperators(KnownOperator, FollowedKinds):
+    """The shipped rows, and users' own. A user's rows for a kind take the place of the shipped ones."""
+
+    def __init__(self, tables: tuple[Table, ...] = ()) -> None:
+        if tables:
+            from bayplan.addons.operators.table import read_tables
+
+            # A worker has yet to learn what they read.
+            read_tables(tables)
+        self._own = [row for table in tables for row in table.operators]
+        parents = {row.parent.kind for row in self._own if row.parent}
+        self.kinds = KNOWN_KINDS | parents | {row.kind for row in self._own if row.makes or row.harmless}
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        from bayplan.addons.operators.table import known_rows
+
+        replaced = {row.kind for row in self._own if row.makes}
+        return [*self._own, *[row for row in known_rows() if row.kind not in replaced]]
+
+    def _rows_of(self, owner: OwnerReference | None) -> list[Row]:
+        return [row for row in self.rows if row.kind == owner_group_kind(owner)] if owner else []
+
+    def follow(self, keeper: PodKeeper, earlier: Mapping[Identity, Object | None]) -> None:
+        from bayplan.addons.operators.follower import Follower
+
+        Follower(keeper, self.rows, earlier).follow()
+
+    def vouches_for(self, api: ApiServer, budget: PodDisruptionBudget) -> bool:
+        row = next((each for each in self._rows_of(custom_owner(budget)) if each.budgets), None)
+        programs = (*api.store.of_kind("Deployment"), *api.store.of_kind(_WEBHOOKS))
+        lifter = row.budgets_lifted_by if row else ""
+        return row is not None and not (lifter and any(lifter in each.metadata.name for each in programs))
+
+    def has_scale(self, api: ApiServer, owner: OwnerReference) -> bool | None:
+        return next((row.scale for row in self._rows_of(owner) if row.scale is not None), None)
+
+
+def tabled(extensions: Extensions) -> TabledOperators:
+    return extensions.of(TabledOperators)[0]
+
+
+class _OwnedWorkloads(Check):
+    def run_unknowns(self, run: Run) -> Iterator[Unknown]:
+        operators = tabled(run.world.api.extensions)
+        for identity, obj in run.journal.deleted.items():
+            if identity[0] in operators.kinds:
+                from bayplan.addons.operators.follower import dependants
+
+                for _, each in dependants(run.world.store, operators.rows, identity):
+                    reason = f"{each.ref} names it and stays, and what becomes of those pods is not played"
+                    yield Unknown(obj.ref, reason, Cause.NOT_PLAYED)
+
+    def explained_by(self, store: Store, obj: Object) -> Object | None:
+        owned = store.dependents(obj.metadata.uid) if is_custom(obj.group_kind) else []
+        workloads = [each for each in owned if workload_kind(each)]
+        return workloads[0] if len(workloads) == 1 else None
+
+
+BEHAVIOUR = Behaviour(
+    checks=(_OwnedWorkloads(),), remedies=(RemediesIn("bayplan.addons.operators.remedies"),)
+)
