@@ -19,6 +19,7 @@ from bayplan.store.forkable import Index, Overlay
 from tests.addons.cluster_autoscaler.clusters import EKS_POOL, asg, group, members, status
 from tests.addons.istio.mesh import gateway
 from tests.addons.karpenter.pools import POOL, node_class, node_pool
+from tests.addons.stateful.clusters import instance_managers, monitors, osds, postgres
 from tests.addons.training.jobs import job_set, kubeflow, part, role, runtime, train_job
 from tests.support.autoscalers import scaled_object, vpa
 from tests.support.builders import anti_affinity, budget, deployment, node, obj, pod_spec, workload
@@ -197,6 +198,10 @@ def cluster():
             ),
             scaled_object(2, 9),
             vpa("Auto", {"cpu": "200m"}),
+            *postgres(("na", "nb")),
+            *instance_managers(1),
+            *osds("nc"),
+            *monitors("nc"),
             runtime(),
             obj("argoproj.io/v1alpha1", "Rollout", "shop", "default", spec=rolled),
             train_job(),

@@ -14,14 +14,17 @@ from msgspec.structs import astuple, replace
 from bayplan.addons import (
     argo_rollouts,
     argocd,
+    cloudnative_pg,
     cluster_autoscaler,
     config_makers,
     flux,
     istio,
     karpenter,
     keda,
+    longhorn,
     managed_schedulers,
     operators,
+    rook,
     training,
     vpa,
 )
@@ -37,6 +40,9 @@ if TYPE_CHECKING:
 ADDONS: list[Addon] = [
     training.ADDON,
     argo_rollouts.ADDON,
+    cloudnative_pg.ADDON,
+    longhorn.ADDON,
+    rook.ADDON,
     istio.ADDON,
     keda.ADDON,
     # After the injectors, whose containers it may resize.
@@ -70,6 +76,7 @@ def install(tables: tuple[Table, ...] = ()) -> Extensions:
     """Install every add-on, and return the parts to hand to the core. `tables` are those of --operator."""
     from bayplan.addons.catalog import catalog
     from bayplan.addons.operators.behaviour import TabledOperators
+    from bayplan.controllers.operated.keeper import FollowedKinds
     from bayplan.controllers.operated.resources import LASTING_KINDS
     from bayplan.controllers.workloads.kinds import WORKLOAD_KINDS
 
@@ -79,6 +86,8 @@ def install(tables: tuple[Table, ...] = ()) -> Extensions:
     LASTING_KINDS.update(kind for each in behaviours for one in each.operators for kind in one.lasting_kinds)
     parts = (part for each in behaviours for of_one_class in astuple(each) for part in of_one_class)
     tabled = TabledOperators(tables)
-    extensions = _OfAddons((replace(catalog(), followed=tabled.kinds), *parts, tabled))
+    following = (one.kinds for each in behaviours for one in each.operators if isinstance(one, FollowedKinds))
+    followed = tabled.kinds.union(*following)
+    extensions = _OfAddons((replace(catalog(), followed=followed), *parts, tabled))
     extensions.tables = tables
     return extensions

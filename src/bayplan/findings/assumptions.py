@@ -27,6 +27,7 @@ from bayplan.simulation.question import Change, Drain
 from bayplan.simulation.run import Run
 from bayplan.simulation.subjects import WorkloadStatus, current, status_of
 from bayplan.store import Store
+from bayplan.unknowns import Cause
 from bayplan.wording import agree, count, duration, listing
 
 _LONG_GRACE_S = 300
@@ -233,7 +234,11 @@ def _about_admitted(run: Run) -> Iterator[str]:
         each.after for each in run.applied if isinstance(each.after, Object) and each.action != "unchanged"
     )
     made = (pod for uid, pod in run.journal.last.items() if run.journal.first[uid] is None)
-    return _in_ledger(run, chain(applied, made))
+    yield from _in_ledger(run, chain(applied, made))
+    # An operator's part in what became of the pods that were there.
+    moved = (pod for pod in run.journal.first.values() if pod is not None)
+    noted = run.world.api.ledger.assumptions(moved)
+    yield from sorted({each.sentence for each in noted if each.cause is Cause.NOT_PLAYED})
 
 
 def _in_ledger(run: Run, objects: Iterable[Object]) -> Iterator[str]:

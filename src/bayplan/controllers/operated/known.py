@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from bayplan.apiserver import ApiServer
-from bayplan.objects.meta import OwnerReference
+from bayplan.objects.meta import Document, Object, OwnerReference
 from bayplan.objects.pods import Pod
 from bayplan.objects.policy import PodDisruptionBudget
 
@@ -28,6 +28,10 @@ class KnownOperator:
 
     def has_scale(self, api: ApiServer, owner: OwnerReference) -> bool | None:
         """Whether a resource's kind has a scale subresource, for an input that lacks its definition."""
+        return None
+
+    def spec_to_patch(self, api: ApiServer, resource: Object, fields: Document) -> Document | None:
+        """For a resource that the input lacks: its spec, if what it owns shows each of these fields."""
         return None
 
     def remade(self, api: ApiServer, owner: OwnerReference, pod: Pod) -> Pod | None:

@@ -19,7 +19,9 @@ from bayplan.objects.kinds import is_custom
 from bayplan.objects.meta import Document
 from bayplan.objects.paths import FieldPath, Item
 from bayplan.objects.pods import Pod, PodSpec
+from bayplan.objects.policy import Withheld
 from bayplan.results.problems import Code, Problem
+from bayplan.simulation.clients.evict import Obstacle
 from bayplan.simulation.run import Run
 from bayplan.simulation.subjects import current, pods_of_subject, status_of
 
@@ -65,6 +67,13 @@ class FixContext:
             return cause.pods[0] if cause.pods else None
         first = cause[0] if isinstance(cause, tuple) and cause else cause
         return first if isinstance(first, Pod) else None
+
+    @property
+    def withheld(self) -> Withheld | None:
+        """For a drain that a played operator's budget holds up: why."""
+        cause = self.problem.cause
+        first = cause[0] if isinstance(cause, tuple) and cause else None
+        return first.budgets[0].withheld if isinstance(first, Obstacle) and first.budgets else None
 
     @cached_property
     def _template(self) -> FieldPath:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from bayplan.apiserver.references import find_object, implied_namespace
 from bayplan.apiserver.server import ApiServer
+from bayplan.controllers.operated.implied import implied_resource
 from bayplan.errors import InputError
 from bayplan.objects.meta import Identity, Object
 from bayplan.simulation.clients.apply import Applied, patch_object
@@ -72,6 +73,10 @@ class Errands:
             self._patches.remove(patch)
             if implied := implied_namespace(api.store, patch.reference):
                 api.submit(implied)
+            elif self._target(api.store, patch.reference) is None and (
+                resource := implied_resource(api, patch.reference, self._namespace, patch.content)
+            ):
+                api.store.put(resource)
             applied = patch_object(
                 api, find_object(api.store, patch.reference, self._namespace), patch.content
             )
