@@ -82,7 +82,7 @@ def test_losses_and_runs():
     cluster = bayplan.load([node("a", zone="x"), node("b", cpu="1", zone="y"), deployment("web", cpu="2")])
     page = shown(comment(bayplan.fail(cluster, each="topology.kubernetes.io/zone", runs=2)))
     assert "It is blocked in 2 of 2 runs" in words(page.find("p"))
-    assert [words(row) for row in page.findall("table/tbody/tr")] == [
+    assert [words(row) for row in page.find("table").findall("tbody/tr")] == [
         "topology.kubernetes.io/zone=x 1 blocked Deployment/default/web never",
         "topology.kubernetes.io/zone=y 1 ok 0s",
     ]

@@ -37,7 +37,7 @@ def test_users_text_stays_text():
 
 def test_a_loss_that_blocks_only_by_its_dip_still_shows_its_recovery():
     text = as_text(ask("fail", [*nodes(2), deployment("web")], each="kubernetes.io/hostname", strict=True))
-    worst = next(line.split() for line in text.splitlines() if line.startswith("kubernetes.io/hostname="))
+    worst = next(line.split() for line in text.splitlines() if line.startswith(("n0 ", "n1 ")))
     assert (worst[2], worst[-1]) == ("blocked", "6m")
 
 

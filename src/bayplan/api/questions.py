@@ -22,6 +22,7 @@ from bayplan.engine.inputs import Input, Inputs
 from bayplan.engine.sweep import Sweep, answer_worst
 from bayplan.errors import InputError, Notice
 from bayplan.objects.syntax.selectors import parse_selector
+from bayplan.progress import step
 from bayplan.results.answers import Answer, Explanation, Finding, Outcome
 from bayplan.simulation.question import Drain, DrainOptions, Nodes, Outage, Question
 
@@ -205,7 +206,8 @@ def _fixed(cluster: LoadedCluster, answer: A, question: Question, each: str | No
         return answer
     from bayplan.fixes.answer import with_fixes
 
-    answer = with_fixes(cluster, answer, question, each=each)
+    with step("Looking for fixes"):
+        answer = with_fixes(cluster, answer, question, each=each)
     if cluster.recipe.replies is None:
         return answer
     return answer.replaced(findings=tuple(map(_with_caution, answer.findings)))

@@ -1,4 +1,4 @@
-"""One line on the terminal that says what a long run is busy with."""
+"""What a long run is busy with, on standard error: one line on a terminal, a line now and then in a log."""
 
 from __future__ import annotations
 
@@ -6,58 +6,87 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TextIO
 
 from bayplan.progress import listener
 from bayplan.report.escaping import printable
 
-_QUIET_S = 1.0
-_REDRAW_S = 0.2
+_USUAL_WIDTH = 80
 
 
-class _ProgressLine(threading.Thread):
-    """Draws the latest activity, from when the run has lasted a second until `done` is set."""
+class ProgressDisplay:
+    """Shows the latest activity once the run has lasted `quiet_s`, and from then on every `interval_s`."""
 
-    def __init__(self) -> None:
-        super().__init__(daemon=True)
-        self.done = threading.Event()
+    quiet_s: float
+    interval_s: float
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
         self._activity = "Starting", 0, 0
 
     def tell(self, label: str, done: int, total: int) -> None:
         self._activity = label, done, total
 
-    def run(self) -> None:
-        began, drawn = time.monotonic(), ""
-        while not self.done.wait(_REDRAW_S if drawn else _QUIET_S):
+    def follow(self, has_ended: Callable[[float], bool], now: Callable[[], float]) -> None:
+        """Until the run ends. `has_ended` waits for that, for at most so many seconds."""
+        began, pause = now(), self.quiet_s
+        while not has_ended(pause):
             label, done, total = self._activity
-            if not label:
-                continue
-            share = f" {100 * done // total}%" if total else ""
-            width = (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1
-            text = f"{time.monotonic() - began:3.0f}s{share} {printable(label)}"[:width]
-            _draw(f"\r{text.ljust(len(drawn))}")
-            drawn = text
-        if drawn:
-            _draw(f"\r{' ' * len(drawn)}\r")
+            if label:
+                share = f" {100 * done // total}%" if total else ""
+                self.show(f"{now() - began:3.0f}s{share} {printable(label)}")
+            pause = self.interval_s
+        self.clear()
+
+    def show(self, text: str) -> None:
+        raise NotImplementedError
+
+    def clear(self) -> None:
+        """Make way for the answer."""
+
+    def _write(self, text: str) -> None:
+        self._stream.write(text)
+        self._stream.flush()
 
 
-def _draw(text: str) -> None:
-    print(text, end="", file=sys.stderr, flush=True)
+class TerminalProgress(ProgressDisplay):
+    """One line, which is drawn over and over, and wiped at the end."""
+
+    quiet_s, interval_s = 1.0, 0.2
+    _drawn = 0
+
+    def show(self, text: str) -> None:
+        text = text[: (os.get_terminal_size(self._stream.fileno()).columns or _USUAL_WIDTH) - 1]
+        self._write(f"\r{text.ljust(self._drawn)}")
+        self._drawn = len(text)
+
+    def clear(self) -> None:
+        if self._drawn:
+            self._write(f"\r{' ' * self._drawn}\r")
+
+
+class LoggedProgress(ProgressDisplay):
+    """Whole lines, with no control character, and few enough for a log."""
+
+    quiet_s, interval_s = 10.0, 20.0
+
+    def show(self, text: str) -> None:
+        self._write(f"progress: {text.lstrip()}\n")
 
 
 @contextmanager
 def shown_progress() -> Iterator[None]:
-    """Show progress on standard error meanwhile, if that is a terminal."""
-    if not sys.stderr.isatty():
-        yield
-        return
-    line = _ProgressLine()
-    token = listener.set(line.tell)
-    line.start()
+    """Show progress on standard error meanwhile."""
+    display = (TerminalProgress if sys.stderr.isatty() else LoggedProgress)(sys.stderr)
+    ended = threading.Event()
+    thread = threading.Thread(target=display.follow, args=(ended.wait, time.monotonic), daemon=True)
+    token = listener.set(display.tell)
+    thread.start()
     try:
         yield
     finally:
-        line.done.set()
-        line.join()
+        ended.set()
+        thread.join()
         listener.reset(token)

@@ -22,7 +22,7 @@ from bayplan.progress import announce
 from bayplan.scheduler.config import PluginSource, ProvidedProfiles, SchedulerConfig, load_config
 from bayplan.simulation.autoscaling.settings import Autoscaling
 from bayplan.simulation.loading import load_cluster
-from bayplan.simulation.question import Question
+from bayplan.simulation.question import Outage, Question
 from bayplan.simulation.run import Run
 from bayplan.simulation.world import World
 from bayplan.store import Store
@@ -146,6 +146,7 @@ class LoadedCluster:
                 else self._changed.fork(question)
             )
         if question.action is not None:
+            announce("Losing the nodes" if isinstance(question.action, Outage) else "Draining")
             run.act(question.action)
         return baseline, run
 

@@ -23,7 +23,7 @@ def as_list(sources: Inputs) -> list[Input]:
 
 
 def read(sources: list[Input], what: str, *, is_change: bool = False) -> tuple[list[Object], list[Notice]]:
-    found = manifests.read(sources, progress=announce, is_change=is_change)
+    found = manifests.read(sources, progress=_announce_reading, is_change=is_change)
     if not found.objects:
         names = listing([os.fspath(each) for each in sources if not isinstance(each, Mapping)])
         mend = "If a command wrote it, see whether that command failed."
@@ -36,7 +36,11 @@ def read(sources: list[Input], what: str, *, is_change: bool = False) -> tuple[l
 
 def read_previous(sources: list[Input]) -> list[Object]:
     """The manifests that were shipped before. Before a first release there are none."""
-    return manifests.read(sources, progress=announce, is_change=True).objects
+    return manifests.read(sources, progress=_announce_reading, is_change=True).objects
+
+
+def _announce_reading(name: str, done: int, size: int) -> None:
+    announce(f"Reading {name}", done, size)
 
 
 def _without_keys(files: list[str], objects: list[Object]) -> list[str]:

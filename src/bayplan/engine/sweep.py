@@ -17,9 +17,11 @@ from bayplan.engine.workers import run_all
 from bayplan.errors import Notice
 from bayplan.findings.assessment import Assessment, assess
 from bayplan.findings.autoscaled import nodes_added
+from bayplan.findings.impacts import impacts_of
 from bayplan.findings.outcome import outcome_of, touched_workloads
 from bayplan.objects.pods import Pod
-from bayplan.results.answers import Finding, Loss, Outcome, Runs, Verdict, WorkloadState
+from bayplan.progress import step
+from bayplan.results.answers import Finding, Impact, Loss, NotModelled, Outcome, Runs, Verdict, WorkloadState
 from bayplan.results.nodes import NodeAdded
 from bayplan.results.problems import Code
 from bayplan.simulation.nodes.selection import nodes_by_label
@@ -46,6 +48,21 @@ class Summary(Struct, frozen=True):
     nodes_added: tuple[NodeAdded, ...] = ()
     # The type and the zone of each node whose launch left a choice, those of the first rest too.
     choices: frozenset[tuple[str, str]] = frozenset()
+    # Of an outage: what its verdict hangs on, and what it does to each workload.
+    not_modelled: tuple[NotModelled, ...] = ()
+    impacts: tuple[Impact, ...] = ()
+
+    def as_loss(self, domain: str, nodes: tuple[str, ...]) -> Loss:
+        return Loss(
+            domain,
+            nodes,
+            self.verdict,
+            self.findings,
+            self.workloads,
+            self.nodes_added,
+            self.not_modelled,
+            self.impacts,
+        )
 
     @property
     def rank(self) -> tuple[int, ...]:
@@ -76,7 +93,15 @@ def summary_of(assessment: Assessment) -> Summary:
     chosen = (one.machine for each in run.world.autoscalers for one in each.launches if one.is_a_choice)
     choices = frozenset((each.instance_type, each.zone) for each in chosen)
     workloads = tuple(touched_workloads(assessment))
-    return Summary(assessment.builder.verdict, findings, workloads, work, nodes_added(run), choices)
+    summary = Summary(assessment.builder.verdict, findings, workloads, work, nodes_added(run), choices)
+    if run.outage is None:
+        return summary
+    hanging = sorted({each.object: each.reason for each in assessment.builder.affecting}.items())
+    return replace(
+        summary,
+        not_modelled=tuple(NotModelled(ref, reason, True) for ref, reason in hanging),
+        impacts=tuple(impacts_of(assessment, workloads, findings)),
+    )
 
 
 def summarise_all(
@@ -122,7 +147,7 @@ class Sweep:
         # Kept, since it is mostly the one that the answer shows.
         self._first = assess(question, *cluster.play(question)) if each is None else None
         if self._first is None:
-            first = list(summarise_all(cluster, list(self._variants.values())))
+            first = _summarise_losses(cluster, self._variants)
         else:
             first = [summary_of(self._first)]
         work = sum(one.work for one in first)
@@ -170,7 +195,8 @@ class Sweep:
         if self._first is not None and seed == self._question.seed:
             outcome = _in_full(cluster, self._first, notices)
         else:
-            outcome = answer(cluster, replace(self._variants[ranked[0][0]], seed=seed), notices)
+            with step("Playing the worst again, for its details"):
+                outcome = answer(cluster, replace(self._variants[ranked[0][0]], seed=seed), notices)
         outcome = outcome.replaced(assumptions=(*outcome.assumptions, *self.assumptions()))
         if self.runs.total > 1:
             others = (one for other, pairs in self._ranked.items() if other != seed for _, one in pairs)
@@ -181,18 +207,32 @@ class Sweep:
             )
         if self._each is not None:
             losses = (
-                Loss(
-                    f"{self._each}={name}",
-                    _lost(self._variants[name]),
-                    one.verdict,
-                    one.findings,
-                    one.workloads,
-                    one.nodes_added,
-                )
-                for name, one in ranked
+                one.as_loss(f"{self._each}={name}", _lost(self._variants[name])) for name, one in ranked
             )
             outcome = outcome.replaced(losses=tuple(losses))
         return outcome
+
+
+def _summarise_losses(cluster: LoadedCluster, losses: dict[str, Question]) -> list[Summary]:
+    """It tells whoever waits how many have blocked so far, and which is the worst."""
+    summaries: list[Summary] = []
+    blocked, worst, so_far = 0, None, ""
+
+    def label(done: int) -> str:
+        return f"Loss {done + 1:,} of {len(losses):,}{so_far}"
+
+    for name, summary in zip(
+        losses, run_all(cluster, list(losses.values()), summarise, label=label), strict=True
+    ):
+        summaries.append(summary)
+        if summary.verdict == "blocked":
+            blocked += 1
+            if worst is None or summary.rank < worst[1].rank:
+                worst = name, summary
+        if worst is not None:
+            refs = list(dict.fromkeys(each.object for each in worst[1].findings if each.blocking))
+            so_far = f", {blocked:,} blocked so far, worst {worst[0]} ({listing(refs, 2)})"
+    return summaries
 
 
 def about_ties(runs: int, *, has_choices: bool = False) -> str:

@@ -6,13 +6,13 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from bayplan.engine.cluster import LoadedCluster
 from bayplan.engine.tasks import Task, batches
-from bayplan.progress import announce, listener
+from bayplan.progress import listener, step
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -28,16 +28,21 @@ _MOST_ON_WINDOWS = 61
 
 
 def run_all(
-    cluster: LoadedCluster, items: Sequence[T], task: Task[T, R], *, long: bool = False
+    cluster: LoadedCluster,
+    items: Sequence[T],
+    task: Task[T, R],
+    *,
+    long: bool = False,
+    label: Callable[[int], str] | None = None,
 ) -> Iterator[R]:
     """`task(cluster, item)` for each item, in order. The task, the items and the results can be pickled.
 
-    `long` says that each run is worth a process.
+    `long` says that each run is worth a process. `label` words the progress, given how many are done.
     """
     results = _spread(cluster, items, task, long)
     for done in range(len(items)):
-        announce(f"Run {done + 1:,} of {len(items):,}", done, len(items))
-        result = next(results)
+        with step(label(done) if label else f"Run {done + 1:,} of {len(items):,}", done, len(items)):
+            result = next(results)
         if done == len(items) - 1:
             # The caller may never ask for more, and the workers must not wait for that.
             next(results, None)

@@ -237,7 +237,7 @@ def _dip_to_zero(run: Run, status: WorkloadStatus, displaced_from: list[str]) ->
     total = sum((until - at).total_seconds() for at, until in gaps)
     summary = f"It has no ready pod for {duration(total)}"
     if run.outage is not None:
-        total += (run.outage.noticed - run.outage.began).total_seconds() * (gaps[0][0] >= run.outage.noticed)
+        total += (run.outage.noticed - run.outage.began).total_seconds() * (gaps[0][0] == run.outage.noticed)
         summary = f"It has no working pod for {duration(total)}"
     why = _why_all_at_once(status, displaced_from)
     yield Problem(Code.ZERO_READY, subject, f"{summary}: {why}." if why else f"{summary}.", lasts=False)

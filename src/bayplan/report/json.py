@@ -61,6 +61,7 @@ def _fields(answer: Answer, timeline: bool) -> dict[str, Any]:
             "runs": answer.runs,
             "shutdown": answer.shutdown,
             "losses": answer.losses and list(map(_loss, answer.losses)),
+            "impacts": answer.impacts,
             "timeline": answer.timeline if timeline else None,
         }
         fields |= {name: value for name, value in optional.items() if value is not None}
@@ -111,5 +112,6 @@ def _source(source: Source) -> Source:
 
 def _loss(loss: Loss) -> dict[str, Any]:
     fields = msgspec.structs.asdict(loss) | {"findings": list(map(_finding, loss.findings))}
-    fields["nodesAdded"] = fields.pop("nodes_added")
+    fields["nodesAdded"], fields["notModelled"] = fields.pop("nodes_added"), fields.pop("not_modelled")
+    del fields["hits"]
     return fields

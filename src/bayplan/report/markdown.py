@@ -127,6 +127,8 @@ class _Writer:
             rule = ["--:" if numeric else "---" for numeric in Table(table.header, shown).numeric]
             yield "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
         yield from self._more(table.rows, most)
+        if shown and table.note:
+            yield self._words(table.note)
 
     def _more(self, items: Sequence[object], shown: int | None = None) -> Iterator[str]:
         if (left := len(items) - (self._most if shown is None else shown)) > 0:

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, Self
+
+from msgspec import structs
 
 from bayplan.errors import Notice, Source
 from bayplan.results.document import Section
@@ -245,6 +249,30 @@ class GatewayState(Row, frozen=True):
     ready: int
 
 
+class Impact(Row, frozen=True):
+    """What one loss does to one workload. All is counted from the moment that the nodes die."""
+
+    object: str
+    # In the end.
+    ready: int
+    desired: int
+    min_ready: int
+    # The time with no working pod. None if it ends with none.
+    down_seconds: float | None
+    # Until its ready pods stop changing. None if it stays short.
+    recovery_seconds: float | None
+    # The loss, and whether a finding about the workload blocks it.
+    domain: str = ""
+    blocking: bool = False
+
+    @property
+    def rank(self) -> tuple[bool, float, float, float]:
+        """The least is the worst: what blocks, then the time down, the share missing and the deepest dip."""
+        down, wanted = math.inf if self.down_seconds is None else self.down_seconds, self.desired
+        left, lowest = (min(1, self.ready / wanted), self.min_ready / wanted) if wanted else (1, 1)
+        return not self.blocking, -down, left, lowest
+
+
 class Loss(Row, frozen=True):
     """What the loss of one zone, host or rack comes to."""
 
@@ -255,6 +283,10 @@ class Loss(Row, frozen=True):
     findings: tuple[Finding, ...]
     workloads: tuple[WorkloadState, ...]
     nodes_added: tuple[NodeAdded, ...] = ()
+    # What its verdict hangs on.
+    not_modelled: tuple[NotModelled, ...] = ()
+    # Its part of `Outcome.impacts`, which sets their `domain` and `blocking`.
+    hits: tuple[Impact, ...] = ()
 
     @property
     def recovery_seconds(self) -> float | None:
@@ -362,6 +394,19 @@ class Outcome(Answer):
     runs_were_asked_for: bool = field(default=False, repr=False)
     # What the runs that are not shown found.
     other_findings: tuple[Finding, ...] = field(default=(), repr=False)
+
+    @cached_property
+    def impacts(self) -> tuple[Impact, ...] | None:
+        """With `losses`: a row for each workload and each loss that hits it, the worst first."""
+        if self.losses is None:
+            return None
+        rows: list[Impact] = []
+        for loss in self.losses:
+            blocked = {each.object for each in loss.findings if each.blocking}
+            rows += [
+                structs.replace(it, domain=loss.domain, blocking=it.object in blocked) for it in loss.hits
+            ]
+        return tuple(sorted(rows, key=lambda each: each.rank))
 
     @property
     def timeline(self) -> list[Moment]:

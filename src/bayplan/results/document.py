@@ -24,6 +24,8 @@ class Cell(NamedTuple):
     tone: Tone = ""
     # In a terminal, in place of `text`.
     short: str | None = None
+    # Names that the text leaves out, as behind "and 3 more". A page's search finds them.
+    hidden: tuple[str, ...] = ()
 
 
 TableRow = Sequence[str | Cell]
@@ -94,6 +96,10 @@ class Table(Struct, frozen=True):
     limit: ScreenLimit = _USUAL_LIMIT
     # Each row is a name and a sentence. In a terminal they are wrapped, and have no header.
     prose: bool = False
+    # How to read it.
+    note: str = ""
+    # Only in HTML: for each row, the texts and tables that it opens to.
+    details: Sequence[Sequence[Block]] = ()
 
     @property
     def numeric(self) -> list[bool]:

@@ -71,6 +71,8 @@ class Run:
         self.past_stall: SideRuns | None = None
         self.outage: OutageResult | None = None
         self.shutdown: ShutdownResult | None = None
+        # By workload: how many of its steps in the journal came before the outage.
+        self.steps_before_outage: dict[str, int] = {}
         self._earlier_events: list[Event] = []
 
     @classmethod
@@ -201,6 +203,7 @@ class Run:
         self._check_still_there(action.nodes.names)
         names = select_nodes(world.store, action.nodes.names, action.nodes.selector)
         if isinstance(action, Outage):
+            self.steps_before_outage = {ref: len(steps) for ref, steps in self.journal.steps.items()}
             if world.autoscalers:
                 from bayplan.simulation.nodes.zones import close_zones
 

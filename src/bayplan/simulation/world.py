@@ -30,6 +30,7 @@ from bayplan.objects.workloads import (
     ReplicationController,
     StatefulSet,
 )
+from bayplan.progress import elaborate
 from bayplan.reconciler import Reconciler
 from bayplan.scheduler.config import SchedulerConfig, load_config
 from bayplan.scheduler.decisions import Placement
@@ -40,6 +41,7 @@ from bayplan.simulation.autoscaling.autoscaler import NodeAutoscaler
 from bayplan.simulation.autoscaling.settings import Autoscaling
 from bayplan.simulation.operators import AddonAutoscaler, AddonController, ShownController
 from bayplan.simulation.scheduling import SchedulerActor
+from bayplan.wording import duration
 
 R = TypeVar("R", bound=Reconciler)
 
@@ -47,6 +49,7 @@ HORIZON_S = 30 * 86400.0
 # Few moments take more turns than this. Those that do are allowed turns and writes by the cluster's size.
 _FREE_TURNS = 50
 _STEPS_AT_ONCE, _STEPS_PER_OBJECT = 5_000, 50
+_EVENTS_PER_REPORT = 1_000
 _KUBELET_CHECKS = ("NodeResourcesFit", "NodeAffinity", "NodePorts", "TaintToleration")
 
 
@@ -68,6 +71,7 @@ class World:
         self.spun = False
         # Of the present moment: the turns taken, and the sum of turns and writes at which it is given up.
         self._turns = self._last_step = 0
+        self._events_told = 0
         controllers: tuple[type[Reconciler], ...] = (
             # Stand-ins must exist before the others start.
             DumpCompleter,
@@ -142,7 +146,7 @@ class World:
         """An independent copy. It is cheap, since the two share all that neither changes."""
         twin = copy.copy(self)
         api = twin.api = self.api.fork()
-        twin.store, twin.clock = api.store, api.clock
+        twin.store, twin.clock, twin._events_told = api.store, api.clock, 0
         twin._actors = {name: actor.fork(api) for name, actor in self._actors.items()}
         twin.autoscalers = tuple(twin.actor(type(each)) for each in self.autoscalers)
         for each in twin.autoscalers:
@@ -180,6 +184,8 @@ class World:
                 if actor.busy:
                     actor.run()
                     worked = True
+            if len(self.api.events) >= self._events_told + _EVENTS_PER_REPORT:
+                self._tell_progress()
             for each in self.autoscalers:
                 if each.arrived:
                     self.seat_daemons(set(each.arrived))
@@ -188,6 +194,11 @@ class World:
                 return True
         self.spun = True
         return False
+
+    def _tell_progress(self) -> None:
+        events = self.api.events
+        self._events_told, played = len(events), duration(self.clock.since(events[0].at))
+        elaborate(f"{len(events):,} events in {played} of the cluster's time")
 
     def seat_daemons(self, names: set[str]) -> None:
         """Give DaemonSet pods their room on new nodes, before the pods that wait can take it."""

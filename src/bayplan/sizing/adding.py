@@ -8,7 +8,7 @@ from bayplan.engine.pools import MAX_NEW_NODES
 from bayplan.engine.sweep import about_ties, affordable_runs
 from bayplan.errors import InputError, Notice
 from bayplan.findings.outcome import outcome_of
-from bayplan.results.answers import Loss, Outcome
+from bayplan.results.answers import Outcome
 from bayplan.results.sizing import PoolState, Sizing, Unmet, sizing_of
 from bayplan.simulation.new_nodes import fresh_node
 from bayplan.simulation.nodes.selection import nodes_by_label
@@ -93,7 +93,7 @@ def _worst_outcome(
     losses = []
     for case in sorted(cases, key=lambda case: results[case].summary.rank):
         summary, domain = results[case].summary, f"{evaluator.asked.survive}={case.domain}"
-        losses.append(Loss(domain, case.lost, summary.verdict, summary.findings, summary.workloads))
+        losses.append(summary.as_loss(domain, case.lost))
     return outcome.replaced(losses=tuple(losses))
 
 

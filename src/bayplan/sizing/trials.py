@@ -12,6 +12,7 @@ from bayplan.engine.cluster import LoadedCluster
 from bayplan.engine.sweep import Summary, summarise_all, summary_of
 from bayplan.findings.assessment import Assessment, assess
 from bayplan.objects.nodes import Node
+from bayplan.progress import step
 from bayplan.results.sizing import Asked
 from bayplan.simulation.new_nodes import fresh_node
 from bayplan.simulation.question import Change, Nodes, Outage, Question
@@ -191,7 +192,8 @@ class MixEvaluator:
         played = zip(fresh, summarise_all(self.cluster, questions, self.examiner), strict=True)
         for trial in trials:
             while trial not in self._results:
-                (mix, case), result = next(played)
+                with step(f"Trying mix {len(self.tried) + (trial[0] not in self.tried):,}"):
+                    (mix, case), result = next(played)
                 self._results[mix, case] = result
                 self.work += result.work
                 self.tried.add(mix)

@@ -50,8 +50,10 @@ def _sections(answer: Answer, medium: Medium) -> Iterator[Section]:
         yield from caveats.unknown_sections(answer)
     if isinstance(answer, Sizing):
         yield from sizing.sizing_sections(answer, medium)
-    if isinstance(answer, Outcome):
-        yield from outcome.loss_sections(answer, medium)
+    if isinstance(answer, Outcome) and answer.losses:
+        from bayplan.report.contents.losses import loss_sections
+
+        yield from loss_sections(answer, medium)
     yield from findings.finding_sections(answer, medium)
     if isinstance(answer, Replay):
         yield from replay.replay_sections(answer, medium)

@@ -66,6 +66,8 @@ def _adds_nodes(fix: Fix) -> bool:
 
 
 def _card(finding: Finding, medium: Medium) -> Card:
+    # A page is searched, so it hides no name.
+    most_related = len(finding.related) if medium.pictures else 10
     return Card(
         title=finding.object,
         tags=(finding.code, "new") if finding.new else (finding.code,),
@@ -74,7 +76,7 @@ def _card(finding: Finding, medium: Medium) -> Card:
         summary=finding.summary,
         details=list(map(Text, finding.details)),
         fixes=[_fix(fix, medium) for fix in finding.fixes],
-        see_also=f"See also {listing(finding.related, 10)}." if finding.related else "",
+        see_also=f"See also {listing(finding.related, most_related)}." if finding.related else "",
         fix_note=finding.fix_note or "",
         cause=finding.details[0] if finding.code in _SYMPTOMS and finding.details else "",
         likeness=(finding.code, finding.summary, finding.details),

@@ -1,65 +1,24 @@
-"""What `plan`, `drain` and `fail` come to: losses, workloads and the timeline."""
+"""What `plan`, `drain` and `fail` come to: the workloads and the timeline."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from bayplan.report.contents.blocks import time_cell
 from bayplan.report.contents.medium import Medium
-from bayplan.results.answers import Loss, Outcome, Verdict, WorkloadState
+from bayplan.results.answers import Outcome, WorkloadState
 from bayplan.results.document import (
     NO_LIMIT,
-    Block,
     Cell,
     ScreenLimit,
     Section,
     Table,
     TableRow,
     Text,
-    Tone,
     number,
 )
-from bayplan.wording import duration, listing
 
-_TONES: dict[Verdict, Tone] = {"ok": "good", "blocked": "bad", "unknown": "warn"}
 _WORKLOAD_HEADER = ("Workload", "Ready", "Updated", "Pending", Cell("Lowest ready", short="LOWEST"), "Time")
-
-
-def _time(seconds: float | None) -> Cell:
-    return Cell("never", math.inf, "bad") if seconds is None else Cell(duration(seconds), seconds)
-
-
-def loss_sections(outcome: Outcome, medium: Medium) -> Iterator[Section]:
-    if not (losses := outcome.losses):
-        return
-    header = ["Loss", "Nodes", "Verdict", "Blocked", "Warned", "Recovery"]
-    rows = list(map(_loss, losses))
-    if any(each.nodes_added for each in losses):
-        header.append("New nodes")
-        rows = [(*row, number(len(loss.nodes_added))) for row, loss in zip(rows, losses, strict=True)]
-    blocks: list[Block] = [Table(header, rows, limit=ScreenLimit(8))]
-    if not medium.terminal:
-        blocks.append(Text(f"The rest of this report is about the worst, {losses[0].domain}."))
-    elif losses[0].findings:
-        blocks.append(Text(f"The worst is {losses[0].domain}."))
-    yield Section("Losses", blocks, folded=False, count=len(losses), heading="none")
-
-
-def _loss(loss: Loss) -> TableRow:
-    blocked = dict.fromkeys(each.object for each in loss.findings if each.blocking)
-    warned = dict.fromkeys(each.object for each in loss.findings if each.object not in blocked)
-    return (
-        loss.domain,
-        number(len(loss.nodes)),
-        Cell(loss.verdict, tone=_TONES[loss.verdict]),
-        _names(list(blocked)),
-        _names(list(warned)),
-        Cell("?", math.inf) if loss.verdict == "unknown" else _time(loss.recovery_seconds),
-    )
-
-
-def _names(refs: Sequence[str]) -> Cell:
-    return Cell(listing(refs), short=f"{len(refs):,}")
 
 
 def workload_sections(outcome: Outcome, medium: Medium) -> Iterator[Section]:
@@ -107,7 +66,7 @@ def _workload(state: WorkloadState) -> TableRow:
         number(state.updated),
         number(state.pending, "bad"),
         number(state.min_ready),
-        _time(state.seconds)._replace(short="-" if state.seconds == 0 else None),
+        time_cell(state.seconds)._replace(short="-" if state.seconds == 0 else None),
     )
 
 
@@ -117,6 +76,6 @@ def timeline_section(outcome: Outcome, medium: Medium) -> Section:
     for each in outcome.timeline:
         # In a column of their own, all messages would begin beyond the longest name.
         about = [f"{each.object}  {each.message}"] if medium.terminal else [each.object, each.message]
-        rows.append((_time(each.seconds), each.actor, each.reason, *about))
+        rows.append((time_cell(each.seconds), each.actor, each.reason, *about))
     table = Table(header if medium.terminal else [*header, "Message"], rows, limit=NO_LIMIT)
     return Section("Timeline", [table if rows else Text("Nothing happens.")], count=len(rows), heading="none")

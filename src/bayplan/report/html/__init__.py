@@ -83,10 +83,11 @@ class _BodyWriter:
         self._widgets: list[dict[str, Any]] = []
         # Thousands of nodes say the same, so each different cell is sent once.
         self._cells: dict[str | Cell, int] = {}
+        self._layouts: dict[tuple[tuple[str, ...], tuple[bool, ...], bool], int] = {}
 
     def data(self) -> str:
-        cells = [printable(cell) if isinstance(cell, str) else _encodable(cell) for cell in self._cells]
-        text = msgspec.json.encode({"cells": cells, "widgets": self._widgets}).decode()
+        shared = {"cells": list(map(self._encodable, self._cells)), "layouts": list(self._layouts)}
+        text = msgspec.json.encode({**shared, "widgets": self._widgets}).decode()
         return text.replace("<", "\\u003c")
 
     def fill(self, body: Element, document: Document) -> None:
@@ -132,6 +133,8 @@ class _BodyWriter:
                         _add(element, "h3", text=option.label)
                         self._blocks(element, option.blocks, label)
                 case _:
+                    if isinstance(block, Table) and block.note:
+                        _add(parent, "p", "dim", block.note)
                     _add(parent, "div", data_widget=str(len(self._widgets)))
                     self._widgets.append({"label": label, **self._widget(block)})
 
@@ -157,16 +160,37 @@ class _BodyWriter:
                 _add(_add(holder, "p"), "strong", text=f"Fix {index}.").tail = f" {printable(fix.summary)}"
                 self._blocks(holder, fix.blocks, card.title)
 
+    def _table(self, table: Table) -> dict[str, Any]:
+        # Hundreds of rows open to tables that are laid out alike, so each layout is sent once too.
+        layout = tuple(_texts(map(text_of, table.header))), tuple(table.numeric), table.whole
+        sent: dict[str, Any] = {
+            "layout": self._layouts.setdefault(layout, len(self._layouts)),
+            "rows": [list(map(self._cell, row)) for row in table.rows],
+        }
+        if table.details:
+            sent["details"] = [list(map(self._detail, blocks)) for blocks in table.details]
+        return sent
+
+    def _detail(self, block: Block) -> dict[str, Any] | int:
+        assert isinstance(block, Table | Text)
+        return self._table(block) if isinstance(block, Table) else self._cell(block.text)
+
+    def _cell(self, cell: str | Cell) -> int:
+        if isinstance(cell, Cell):
+            for name in cell.hidden:
+                self._cell(name)
+        return self._cells.setdefault(_in_full(cell), len(self._cells))
+
+    def _encodable(self, cell: str | Cell) -> object:
+        """The cell for the script, with a finite key, as JSON has no infinity."""
+        if isinstance(cell, str):
+            return printable(cell)
+        shown = printable(cell.text), cell.key and min(cell.key, _LARGEST_KEY), cell.tone
+        return (*shown, [self._cells[name] for name in cell.hidden]) if cell.hidden else shown
+
     def _widget(self, block: Table | Charts | NodeMap) -> dict[str, Any]:
         if isinstance(block, Table):
-            cells = self._cells
-            rows = [[cells.setdefault(_in_full(cell), len(cells)) for cell in row] for row in block.rows]
-            layout = {
-                "header": _texts(map(text_of, block.header)),
-                "numeric": block.numeric,
-                "whole": block.whole,
-            }
-            return {"kind": "table", "rows": rows, **layout}
+            return {"kind": "table", **self._table(block)}
         if isinstance(block, Charts):
             charts = [
                 chart._asdict()
@@ -196,13 +220,8 @@ def _in_full(cell: str | Cell) -> str | Cell:
     """The cell without its short form, so that equal ones are sent once."""
     if isinstance(cell, str) or cell.short is None:
         return cell
-    return cell.text if cell.key is None and not cell.tone else cell._replace(short=None)
+    return cell.text if cell.key is None and not cell.tone and not cell.hidden else cell._replace(short=None)
 
 
 def _texts(texts: Iterable[str]) -> list[str]:
     return list(map(printable, texts))
-
-
-def _encodable(cell: Cell) -> tuple[str, float | None, str]:
-    """The cell for the script, with a finite key, as JSON has no infinity."""
-    return printable(cell.text), cell.key and min(cell.key, _LARGEST_KEY), cell.tone

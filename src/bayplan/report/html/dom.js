@@ -39,7 +39,7 @@ function listing({ label, items, words, draw, step, searchFrom }) {
     most = limit;
     const terms = search.value.toLowerCase().split(/\s+/).filter(Boolean);
     const found = terms.length ? items.filter((item) => matches(item, terms)) : items;
-    draw(found.slice(0, most));
+    draw(found.slice(0, most), terms);
     const total = terms.length ? `${counted(found.length)} of ${counted(items.length)} match` : counted(items.length);
     status.textContent = found.length > most ? `${total}, first ${counted(most)} shown` : terms.length ? total : "";
     if (found.length <= most && document.activeElement === more) search.focus({ preventScroll: true });

@@ -5,7 +5,7 @@ const WIDGETS = { table: drawTable, charts: drawCharts, map: drawMap };
 function drawWidgets(root) {
   for (const holder of root.querySelectorAll("[data-widget]:empty")) {
     const widget = data.widgets[holder.dataset.widget];
-    if (!holder.closest("[hidden]")) WIDGETS[widget.kind](holder, widget, data.cells);
+    if (!holder.closest("[hidden]")) WIDGETS[widget.kind](holder, widget, data);
   }
 }
 

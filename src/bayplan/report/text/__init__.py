@@ -126,6 +126,8 @@ def _table(page: Page, table: Table, indent: int) -> None:
         last_number = max((place for place, numeric in enumerate(table.numeric) if numeric), default=0)
         page.table(header, rows, right=range(1, last_number + 1), indent=indent)
     _rest(page, hidden, table.limit, indent)
+    if table.note:
+        page.line((table.note, "dim"), indent=indent)
 
 
 def _short(cell: str | Cell) -> str:

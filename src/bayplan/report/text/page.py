@@ -52,10 +52,19 @@ class Page:
     def table(
         self, header: Sequence[str], rows: Sequence[Sequence[str]], *, right: range, indent: int
     ) -> None:
-        """Add aligned columns, those in `right` set to the right. No cell is cut, so a name can be copied."""
+        """Add aligned columns, those in `right` set to the right. No cell is cut, so a name can be copied.
+
+        Where the rows are too wide for the screen, a long name stands on a line of its own, above its row.
+        """
         cells = [list(map(printable, row)) for row in (header, *rows)]
         widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+        room = (self._width or 0) - indent - sum(width + 2 for width in widths[1:])
+        if 0 < room < widths[0] and len(widths) > 1:
+            widths[0] = max((length for row in cells if (length := cell_len(row[0])) <= room), default=0)
         for row in cells:
+            if cell_len(row[0]) > widths[0]:
+                self._lines.append(Text(" " * indent + row[0], "dim" if row is cells[0] else ""))
+                row[0] = ""
             padding = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
             padded = [
                 pad + cell if place in right else cell + pad
