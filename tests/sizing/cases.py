@@ -134,7 +134,12 @@ def works(case, cluster, add):
     for each in sorted(store.all(Node), key=lambda each: each.key) if case.survive else ():
         domains.setdefault(each.metadata.labels[case.survive], []).append(each.key)
     losses = (Outage(Nodes(tuple(names)), deleted=True) for names in domains.values())
-    return all(_all_ready(answer(cluster._loaded, Question(change, loss))) for loss in losses)
+    return all(_stands(answer(cluster._loaded, Question(change, loss))) for loss in losses)
+
+
+def _stands(outcome):
+    """A loss may leave a workload short by design."""
+    return _all_ready(outcome) or outcome.verdict == "ok"
 
 
 def cheapest_by_trying_all(case, cluster):

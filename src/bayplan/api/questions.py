@@ -16,6 +16,7 @@ from bayplan.api.arguments import (
 )
 from bayplan.api.change import ChangeArguments, read_change
 from bayplan.api.cluster import Cluster
+from bayplan.api.floors import Floors, with_floors
 from bayplan.engine.cluster import LoadedCluster
 from bayplan.engine.digests.weighing import allowing_for_digests
 from bayplan.engine.inputs import Input, Inputs
@@ -113,6 +114,7 @@ def drain(
     change: Inputs = (),
     dry_run: DryRun = "none",
     strict: bool = False,
+    min_ready: Floors = (),
     assume_harmless: Names = (),
     seed: int | None = None,
     runs: int | None = None,
@@ -149,6 +151,7 @@ def drain(
     question = Question(made, action, strict, seed or 0, as_names(assume_harmless))
     runs = checked_runs(runs, seed)
     loaded = _asked(cluster, dry_run, question, notices)
+    question = with_floors(loaded, question, min_ready)
     outcome = answer_worst(loaded, question, notices, runs=runs)
     return _fixed(loaded, outcome, question) if fixes else outcome
 
@@ -165,6 +168,7 @@ def fail(
     change: Inputs = (),
     dry_run: DryRun = "none",
     strict: bool = False,
+    min_ready: Floors = (),
     assume_harmless: Names = (),
     seed: int | None = None,
     runs: int | None = None,
@@ -181,6 +185,7 @@ def fail(
     question = Question(made, outage, strict, seed or 0, as_names(assume_harmless))
     runs = checked_runs(runs, seed)
     loaded = _asked(cluster, dry_run, question if each is None else replace(question, action=None), notices)
+    question = with_floors(loaded, question, min_ready)
     outcome = answer_worst(loaded, question, notices, runs=runs, each=each)
     return _fixed(loaded, outcome, question, each) if fixes else outcome
 

@@ -7,6 +7,7 @@ from typing import Unpack
 from bayplan.api.arguments import Names, as_names, checked_runs
 from bayplan.api.change import ChangeArguments, read_change
 from bayplan.api.cluster import Cluster
+from bayplan.api.floors import Floors, with_floors
 from bayplan.engine.cluster import LoadedCluster
 from bayplan.engine.digests.weighing import allowing_for_digests
 from bayplan.engine.inputs import Inputs, as_list
@@ -33,6 +34,7 @@ def size(
     price: PoolValues = (),
     maximum: PoolValues = (),
     survive: str | None = None,
+    min_ready: Floors = (),
     headroom: float = 0,
     tries: int | None = None,
     shrink: bool = False,
@@ -55,6 +57,8 @@ def size(
         raise InputError(f"a headroom of {headroom:g}% cannot be kept", mend=f"Give 0 to {MAX_HEADROOM}.")
     if tries is not None and tries < 0:
         raise InputError("the number of tries cannot be negative")
+    if min_ready and survive is None:
+        raise InputError("--min-ready is about what a loss leaves", mend="Add --survive.")
     files, copied = as_list(pool), as_names(like)
     made, notices = read_change(cluster, change, how)
     question = Question(made, None, strict, seed or 0, as_names(assume_harmless))
@@ -73,6 +77,7 @@ def size(
         _check_left_to_autoscaler(shrink, others | {"--delete-emptydir-data": delete_emptydir_data})
         return allowing_for_digests(answer_scale_down)(cluster._loaded, question, notices)
     unplayed = cluster._loaded.without_autoscalers()
+    question = with_floors(unplayed, question, min_ready)
     if shrink:
         if files or copied or price or maximum or tries is not None or asked.runs > 1:
             mend = "Leave out --pool, --like, --price, --max, --tries and --runs."

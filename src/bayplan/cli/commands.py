@@ -123,6 +123,7 @@ def explain(**given: Any) -> None:
 @click.option("--with", "new_node", type=options.PATH, help="The new nodes are like this Node, not the old.")
 @click.option("--reboot", is_flag=True, help="Reboot and uncordon the drained nodes, and replace none.")
 @click.option("--max-unavailable", metavar="N", help="Nodes to upgrade at a time, such as 2 or 25%.")
+@options.floors
 @options.autoscaling
 @options.change
 @dry_run
@@ -149,6 +150,7 @@ def drain(**given: Any) -> None:
 @click.option("--deleted", is_flag=True, help="The cloud removes the Node objects of the dead nodes.")
 @click.option("--out-of-service", is_flag=True, help="The dead nodes get the out-of-service taint.")
 @click.option("--graceful", is_flag=True, help="The nodes shut down, as --kubelet-config lets them.")
+@options.floors
 @options.autoscaling
 @options.change
 @dry_run

@@ -193,6 +193,13 @@ playing = _together(
     click.option("--trace", type=click.Path(dir_okay=False), help="Write the timeline for Perfetto."),
 )
 
+floors = click.option(
+    "--min-ready",
+    multiple=True,
+    metavar="KIND/NAME=N",
+    help="Block if it ever has fewer ready pods, and else only warn. Repeats.",
+)
+
 fixes = _together(
     click.option("--no-fixes", "fixes", flag_value=False, default=True, help="Do not search for fixes."),
     click.option(

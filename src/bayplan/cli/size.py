@@ -24,6 +24,7 @@ def percentage(text: str) -> float:
 @click.option("--price", multiple=True, metavar="POOL=PRICE", help="Of one node. Default: 1. Repeats.")
 @click.option("--max", "maximum", multiple=True, metavar="POOL=N", help="The most to add. Repeats.")
 @click.option("--survive", metavar="LABEL", help="Recover from the loss of any one zone, host or rack.")
+@options.floors
 @click.option(
     "--headroom", type=percentage, default="0", metavar="PERCENT", help="Keep this share unrequested."
 )

@@ -34,7 +34,7 @@ from bayplan.objects.meta import Object
 from bayplan.objects.pods import Pod
 from bayplan.objects.workloads import DaemonSet
 from bayplan.results.problems import Code, Problem
-from bayplan.simulation.question import Question
+from bayplan.simulation.question import Outage, Question
 from bayplan.simulation.run import Run
 from bayplan.simulation.subjects import WorkloadStatus, current, is_subject, status_of, subject_of
 from bayplan.unknowns import Cause, Unknown
@@ -116,12 +116,13 @@ def _problems(assessment: Assessment) -> Iterator[tuple[Problem, bool]]:
     diagnostician = Diagnostician(run)
     for problem in diagnostician.refusals():
         yield problem, (problem.subject.ref, problem.code) not in baseline.codes
-    for status in statuses.values():
-        for problem in diagnostician.examine(status):
+    for status, problems in _weighed(assessment, diagnostician):
+        for problem in problems:
             yield problem, _is_new(problem, status, baseline)
     on_the_way = [
         *skew_problems(run),
         *drain_problems(run, assessment.builder.unknowns_about),
+        *_below_floors(assessment),
         *transient_problems(run, statuses),
         *_failing_restarts(run),
         *[each for check in checks_of(run.world) for each in check.later_problems(run)],
@@ -136,6 +137,34 @@ def _problems(assessment: Assessment) -> Iterator[tuple[Problem, bool]]:
         looked_at_again = problem.lasts and ref in assessment.touched
         if not looked_at_again and (ref, problem.code) not in repeated:
             yield problem, False
+
+
+def _weighed(
+    assessment: Assessment, diagnostician: Diagnostician
+) -> list[tuple[WorkloadStatus, list[Problem]]]:
+    """Each troubled workload with its lasting problems, of which a drain or an outage tolerates some."""
+    question = assessment.question
+    found = [(each, diagnostician.examine(each)) for each in assessment.statuses.values() if each.troubled]
+    # The nodes that `size --shrink` drains never come back.
+    is_passing = question.action is not None and (
+        question.owed is None or isinstance(question.action, Outage)
+    )
+    if not (found and is_passing) or question.strict:
+        return found
+    from bayplan.findings.stakes.shortages import Shortages
+
+    shortages = Shortages(assessment.run, assessment.baseline, dict(question.floors))
+    return [(status, shortages.weighed(status, problems)) for status, problems in found]
+
+
+def _below_floors(assessment: Assessment) -> Iterable[Problem]:
+    if assessment.question.action is None or not assessment.question.floors:
+        return ()
+    from bayplan.findings.stakes.floors import floor_problems
+
+    touched, at_first = assessment.touched, assessment.baseline.statuses
+    statuses = {ref: touched.get(ref, at_first.get(ref)) for ref, _ in assessment.question.floors}
+    return floor_problems(assessment.run, statuses, assessment.builder.unknowns_about)
 
 
 def _failing_restarts(run: Run) -> Iterable[Problem]:
@@ -154,7 +183,8 @@ def _counts(problem: Problem, assessment: Assessment, *, is_at_issue: bool) -> b
     # `size --survive` is about workloads: no number of nodes brings back a pod that has none.
     is_beyond_sizing = is_sizing and assessment.run.outage is not None and problem.code is Code.POD_LOST
     is_owed = (problem.subject.ref, problem.code) in (question.owed or ())
-    return (is_at_issue or is_owed) and (question.strict or (problem.lasts and not is_beyond_sizing))
+    is_grave = problem.code is Code.BELOW_FLOOR or (problem.lasts and not problem.is_tolerated)
+    return (is_at_issue or is_owed) and (question.strict or (is_grave and not is_beyond_sizing))
 
 
 def _unknowns(assessment: Assessment, made: list[Pod]) -> Iterator[Unknown]:

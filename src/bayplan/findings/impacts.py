@@ -29,7 +29,7 @@ def impacts_of(
         meta = status.subject.metadata
         if (state := by_name.get((status.subject.kind, meta.namespace, meta.name))) is None:
             continue
-        counts = _from(outage, run.ready_over_time(status), run.steps_before_outage.get(ref, 0))
+        counts = _from(outage, run.ready_over_time(status), len(run.onset.steps.get(ref, ())))
         if ref in blocked or (
             len(counts) > 1 and (ref in named or not isinstance(status.subject, DaemonSet))
         ):

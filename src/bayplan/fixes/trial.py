@@ -134,7 +134,11 @@ def replay_late(
 
 def _lasting(findings: Sequence[Finding], problems: Sequence[Problem]) -> list[tuple[Finding, Problem]]:
     pairs = zip(findings, problems, strict=True)
-    return [(finding, problem) for finding, problem in pairs if finding.blocking or problem.lasts]
+    return [
+        (finding, problem)
+        for finding, problem in pairs
+        if finding.blocking or (problem.lasts and not problem.is_tolerated)
+    ]
 
 
 def _is_caused(unfixed: Unfixed, run: Run, finding: Finding, problem: Problem) -> bool:

@@ -45,6 +45,7 @@ class Code(StrEnum):
     JOB_FAILED = "job-failed"
     HOOK_UNFINISHED = "hook-unfinished"
     POD_LOST = "pod-lost"
+    BELOW_FLOOR = "below-floor"
     ZERO_READY = "zero-ready"
     DEADLINE_EXCEEDED = "deadline-exceeded"
     REPLICAS_DROPPED = "replicas-dropped"
@@ -77,3 +78,5 @@ class Problem(Struct, frozen=True):
     unknowns: tuple[Unknown, ...] = ()
     # The side run that has it, if it lies past the stall of an upgrade.
     seen_in: Run | None = None
+    # Whether it lasts and yet only warns: the workload is short by design, or keeps its floor.
+    is_tolerated: bool = False

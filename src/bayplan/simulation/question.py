@@ -145,6 +145,8 @@ class Question(Struct, frozen=True):
     harmless: tuple[str, ...] = ()
     # Only for `size`: the old findings that block too, as ref and code.
     owed: frozenset[tuple[str, str]] | None = None
+    # From --min-ready: a workload's ref, and the fewest ready pods that the action may leave it.
+    floors: tuple[tuple[str, int], ...] = ()
 
     @property
     def changes_nothing(self) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -49,6 +50,14 @@ class SideRuns(NamedTuple):
     further_stalls: tuple[Run, ...]
 
 
+class Onset(NamedTuple):
+    """How things stood when a drain or an outage began, after any change. Neither part changes."""
+
+    world: World
+    # The journal's, up to then.
+    steps: Mapping[str, Sequence[tuple[datetime, int]]]
+
+
 class Run:
     """One playing of a question: a world, and the record of how it came from the unchanging `before`."""
 
@@ -71,8 +80,9 @@ class Run:
         self.past_stall: SideRuns | None = None
         self.outage: OutageResult | None = None
         self.shutdown: ShutdownResult | None = None
-        # By workload: how many of its steps in the journal came before the outage.
-        self.steps_before_outage: dict[str, int] = {}
+        self.onset = Onset(before, {})
+        # Whether a change has been made since `onset` was taken.
+        self._is_past_onset = False
         self._earlier_events: list[Event] = []
 
     @classmethod
@@ -129,6 +139,8 @@ class Run:
         twin = copy.copy(self)
         twin.question, twin.world, twin._earlier_events = question, self.world.fork(), self.events
         twin.journal = Journal(twin.world, self.before.store, self.journal)
+        if self.drain is None and self.outage is None:
+            twin.onset, twin._is_past_onset = Onset(self.world, self.journal.steps), False
         return twin
 
     def what_if(self, change: Change) -> Run:
@@ -139,7 +151,7 @@ class Run:
 
     def make(self, change: Change, namespace: str) -> None:
         """Make a change as the programs that ship it would, and play the world to rest."""
-        api = self.world.api
+        api, self._is_past_onset = self.world.api, True
         if change.most_added:
             self.world.set_maximums(dict(change.most_added))
         register(self.world, change.joining)
@@ -200,10 +212,11 @@ class Run:
     def act(self, action: Drain | Outage) -> None:
         """Drain or lose nodes, and play the world to rest."""
         world = self.world
+        if self._is_past_onset:
+            self.onset = Onset(world.fork(), {ref: each.copy() for ref, each in self.journal.steps.items()})
         self._check_still_there(action.nodes.names)
         names = select_nodes(world.store, action.nodes.names, action.nodes.selector)
         if isinstance(action, Outage):
-            self.steps_before_outage = {ref: len(steps) for ref, steps in self.journal.steps.items()}
             if world.autoscalers:
                 from bayplan.simulation.nodes.zones import close_zones
 

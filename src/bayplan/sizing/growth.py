@@ -32,7 +32,14 @@ from bayplan.wording import count, domain_noun, sentence
 _MOST_ROUNDS = 12
 _MOST_EXPLAINED = 20
 # Besides pods that lack room, only these can go away when pods are placed otherwise.
-_SWAYED_BY_NODES = (Code.POD_LOST, Code.PREEMPTED, Code.KUBELET_REFUSED, Code.ZERO_READY, Code.JOB_FAILED)
+_SWAYED_BY_NODES = (
+    Code.POD_LOST,
+    Code.PREEMPTED,
+    Code.KUBELET_REFUSED,
+    Code.ZERO_READY,
+    Code.BELOW_FLOOR,
+    Code.JOB_FAILED,
+)
 
 
 @dataclass(slots=True)

@@ -7,12 +7,11 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 
 from bayplan.controllers.workloads.daemon_pods import target_node
+from bayplan.findings.stakes.ties import disk_ties
 from bayplan.findings.unschedulable.causes import group_nodes
 from bayplan.findings.unschedulable.shared_reasons import lacks_room
 from bayplan.objects.nodes import HOSTNAME
 from bayplan.objects.pods import Pod
-from bayplan.objects.selectors import NodeSelector
-from bayplan.objects.storage import PersistentVolume, PersistentVolumeClaim
 from bayplan.scheduler.cache.demand import demand_of
 from bayplan.scheduler.cache.nodes import Column, Mask
 from bayplan.scheduler.cache.reservations import host_ports
@@ -28,13 +27,6 @@ from bayplan.store import Store
 
 # What these say of a pod and a node holds whatever else is placed or added.
 _FIXED_FILTERS = ("NodeAffinity", "NodeUnschedulable", "TaintToleration")
-
-
-def disk_ties(pod: Pod, store: Store) -> list[NodeSelector | None]:
-    """For each of its bound volumes, the nodes that can reach it."""
-    claims = (store.get(PersistentVolumeClaim, key) for key in pod.claim_keys)
-    volumes = (store.get(PersistentVolume, claim.spec.volume_name) for claim in claims if claim)
-    return [volume.spec.node_affinity.required for volume in volumes if volume]
 
 
 class Offer:

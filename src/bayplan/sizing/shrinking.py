@@ -166,7 +166,7 @@ class _Shrinking:
     def _unknown(assessment: Assessment) -> str:
         """Why a pod of the node might not come back. Other unknowns go into the verdict."""
         for finding, problem in zip(*assessment.builder.sorted(), strict=True):
-            if finding.new and problem.lasts and problem.unknowns:
+            if finding.new and problem.lasts and problem.unknowns and not problem.is_tolerated:
                 return f"{finding.object}: {finding.message}"
         return ""
 

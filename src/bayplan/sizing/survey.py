@@ -14,6 +14,8 @@ import numpy as np
 
 from bayplan.controllers.workloads.progress import pods_of_workload
 from bayplan.findings.assessment import Assessment
+from bayplan.findings.stakes.enough import margin_of
+from bayplan.findings.stakes.ties import disk_ties
 from bayplan.objects.meta import Object
 from bayplan.objects.nodes import HOSTNAME, Node
 from bayplan.objects.pods import Pod
@@ -190,10 +192,39 @@ class Survey:
             # A pod of no workload is not made again if it is lost.
             forgiven = after_loss and isinstance(group.subject, Pod)
             number = len(group.old) + len(group.new) + group.unplaced - len(staying)
-            if number and group.required and not forgiven and not belongs_to_node(pod):
+            if number and after_loss and not forgiven:
+                number -= self._may_stay_out(group, lost)
+            if number > 0 and group.required and not forgiven and not belongs_to_node(pod):
                 pods.append(self._movable(group, number, staying, old))
         room[lost] = 0
         return Situation(pods, room)
+
+    def _may_stay_out(self, group: _SubjectPods, lost: Mask) -> int:
+        """The most of its pods that could be missing after a loss, and only warn."""
+        question, status = self._assessment.question, self._status(group.subject)
+        floor = dict(question.floors).get(group.subject.ref)
+        if question.strict or status is None or (floor is None and not self._has_a_design(group.pod, lost)):
+            return 0
+        return max(0, margin_of(self._run.world.store, status, floor).pods + status.missing)
+
+    def _has_a_design(self, pod: Pod, lost: Mask) -> bool:
+        """Whether something of its own might keep it out, whatever room there is."""
+        spec, suited = pod.spec, self._offer.suited(pod) & ~lost
+        if spec.affinity.pod_anti_affinity.required or self._offer.excludes(pod, pod):
+            return True
+        present = suited.copy()
+        present[self._offer.rows] = False
+        is_choosy = spec.node_selector or spec.affinity.node_affinity.required
+        if any(disk_ties(pod, self._run.world.store)) or (is_choosy and not (present & ~self._added).any()):
+            return True
+        hard = [
+            each for each in spec.topology_spread_constraints if each.when_unsatisfiable == "DoNotSchedule"
+        ]
+        if len(hard) != 1:
+            return bool(hard)
+        # The lost domain goes with its nodes. Another that takes none of these pods still counts.
+        codes = self._table.domains(hard[0].topology_key).codes
+        return bool(hard[0].min_domains) or not np.isin(codes[~lost & (codes > 0)], codes[suited]).all()
 
     def _top_priority_after(self, lost: Mask) -> int:
         """Pods below this priority may be preempted, when those of the lost nodes look for room too."""

@@ -6,17 +6,14 @@ from collections.abc import Iterator
 
 from bayplan.findings.assessment import Assessment
 from bayplan.findings.baseline import Baseline
+from bayplan.findings.stakes.ties import disk_ties, is_pinned_to_hosts, names_hosts
 from bayplan.findings.unschedulable.unplaced import Unplaced
-from bayplan.objects.nodes import HOSTNAME
 from bayplan.objects.pods import Pod
-from bayplan.objects.selectors import NodeSelector
 from bayplan.results.problems import Code, Problem
 from bayplan.simulation.nodes.losses import belongs_to_node
 from bayplan.simulation.question import Question
-from bayplan.sizing.offers import disk_ties
 from bayplan.store import Store
 
-_ONE_HOST_KEYS = (HOSTNAME, "metadata.name")
 # The same pod can wait for one of these reasons and then for another.
 _WAITING = (Code.UNSCHEDULABLE, Code.GANG_UNSCHEDULABLE, Code.PINNED_BY_DISK)
 
@@ -25,7 +22,7 @@ def problems_of(assessment: Assessment) -> Iterator[Problem]:
     """The problems that block, and the pods that lack room as far as the model can tell."""
     owed = assessment.question.owed or ()
     for finding, problem in zip(*assessment.builder.sorted(), strict=True):
-        due = finding.new or (finding.object, finding.code) in owed
+        due = (finding.new or (finding.object, finding.code) in owed) and not problem.is_tolerated
         if finding.blocking or (due and isinstance(problem.cause, Unplaced)):
             yield problem
 
@@ -47,21 +44,9 @@ def _nodes_can_cure(problem: Problem, store: Store) -> bool:
     if not isinstance(cause := problem.cause, Unplaced):
         return False
     pod = cause.pods[0]
-    ties = pod.spec.affinity.node_affinity.required, *disk_ties(pod, store)
-    tied = belongs_to_node(pod) or HOSTNAME in pod.spec.node_selector or any(map(_names_hosts, ties))
+    tied = belongs_to_node(pod) or is_pinned_to_hosts(pod) or any(map(names_hosts, disk_ties(pod, store)))
     # Where many different pods wait, not all are judged.
     return not tied and (cause.wants_a_node or cause.judgement is None)
-
-
-def _names_hosts(selector: NodeSelector | None) -> bool:
-    """Whether every term of it asks for nodes by name, so that no new node can match."""
-    return selector is not None and all(
-        any(
-            rule.key in _ONE_HOST_KEYS and rule.operator == "In"
-            for rule in (*term.match_expressions, *term.match_fields)
-        )
-        for term in selector.node_selector_terms
-    )
 
 
 def waiting_pods(problem: Problem) -> tuple[Pod, ...]:

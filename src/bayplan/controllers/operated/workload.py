@@ -58,6 +58,10 @@ class OperatedResources(WorkloadKind[Operated]):
             on_lost_nodes=sum(not keeper.has_its_node(each) for each in idle),
         )
 
+    def pinned_to(self, world: Actors, workload: Operated) -> Iterator[str]:
+        places = world.actor(PodKeeper).places(workload)
+        return (each.pod.spec.node_name for each in places if each.tie is Tie.PINNED)
+
     def why_no_more_pods(self, workload: Operated, state: Progress, pods: list[Pod]) -> Iterator[str]:
         holding = [pod for pod in pods if pod.active or (reuses_name(pod) and not pod.finished)]
         if len(holding) < state.desired - state.on_lost_nodes and state.refusal is None:

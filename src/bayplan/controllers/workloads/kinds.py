@@ -113,6 +113,10 @@ class WorkloadKind(Generic[T]):
         """Sentences on why some of its pods are not even made."""
         return ()
 
+    def pinned_to(self, world: Actors, workload: T) -> Iterable[str]:
+        """The nodes that it binds some of its pods to by itself, and at which it waits for them."""
+        return ()
+
 
 W = TypeVar("W", bound=Workload)
 

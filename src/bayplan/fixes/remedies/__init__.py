@@ -183,4 +183,5 @@ _BY_CODE: dict[Code, Callable[[FixContext], Iterator[Escalation]]] = {
     Code.ROLLOUT_STALLED: _for_unready,
     Code.SCHEDULING_GATED: rollouts.remove_gates,
     Code.ZERO_READY: _for_downtime,
+    Code.BELOW_FLOOR: _for_downtime,
 }
