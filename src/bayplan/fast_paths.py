@@ -5,6 +5,7 @@ reads `fast_paths.enabled` where it begins, so a test can ask a question both wa
 
 - creating pods as a batch, in `apiserver/batches.py`;
 - placing them as a batch, and rounds, in `scheduler/fastpath/`;
+- the node table that follows from the one before, in `scheduler/cache/nodes.py`;
 - the cache of node scores, in `scheduler/cache/score_cache.py`;
 - preemption's kept trials and its trial by subtraction, in `scheduler/plugins/default_preemption.py`;
 - a DaemonSet's progress from the nodes that changed, in `controllers/workloads/progress.py`;

@@ -40,6 +40,10 @@ class Tracker:
     def object_changed(self, old: Object | None, new: Object | None) -> None:
         """Anything but a pod or a node has changed."""
 
+    def _outlives_rows(self) -> bool:
+        """The rows have changed. True if it has dropped all that it knew by row, and is to be kept."""
+        return False
+
     def fork(self, cluster: Cluster) -> Self | None:
         """A copy for a forked cluster. With None, the fork makes its own."""
         return None
@@ -188,9 +192,9 @@ class Cluster:
             for pod in placed:
                 if reservations := reservations_of(pod, self.release):
                     self._hold(pod, reservations, 1)
-        before, free, mounts = self.nodes, self.free, self.mounts
-        table = self.nodes = NodeTable(self.store.all(Node))
-        sources = table.column(before.rows.get(name, -1) for name in table.names)
+        free, mounts = self.free, self.mounts
+        _, table, sources, _ = self.nodes.moved(self.store.all(Node))
+        self.nodes = table
         arrivals = [(row, pod) for row in np.flatnonzero(sources < 0).tolist() for pod in self.pods_at(row)]
         taken = [(row, self.footprint(pod)) for row, pod in arrivals]
         self.free, self.mounts = FreeResources(table, taken), table.column()
@@ -200,7 +204,8 @@ class Cluster:
         kept = np.flatnonzero(sources >= 0)
         self.free.take_over(free, kept, sources[kept])
         self.mounts[kept] = mounts[sources[kept]]
-        self.row_versions, self._trackers, self.promised = [0] * table.size, {}, {}
+        self.row_versions, self.promised = [0] * table.size, {}
+        self._trackers = {key: each for key, each in self._trackers.items() if each._outlives_rows()}
         for pod in self._nominations.values():
             self._promise(pod, 1)
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
-from itertools import chain, zip_longest
-from typing import Any, TypeAlias, TypeVar
+from itertools import chain, count, repeat, zip_longest
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bayplan import fast_paths
 from bayplan.objects.nodes import Node, Taint, Toleration, untolerated
 from bayplan.objects.selectors import NodeSelector, NodeSelectorTerm, Requirement
 from bayplan.scheduler.cache.demand import to_units
@@ -20,6 +21,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 # Some of a table's rows. Either form indexes a column.
 Rows: TypeAlias = slice | Column
 T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
 
 # With no more domains than this, plain Python on them beats NumPy.
 FEW_DOMAINS = 8
@@ -82,6 +84,23 @@ class Domains:
         return value
 
 
+class Move(NamedTuple):
+    """How the rows of a table follow from those of an earlier one."""
+
+    before: NodeTable
+    after: NodeTable
+    # By row: the earlier row of the node with that name, or -1.
+    sources: Column
+    # The rows whose nodes are new, or newer.
+    fresh: list[int]
+
+    def column(self, earlier: Column, value: Callable[[Node], int]) -> Column:
+        """A column that has each node's `value`, from the one that the earlier table had."""
+        column = earlier[self.sources]
+        column[self.fresh] = [value(self.after.nodes[row]) for row in self.fresh]
+        return column
+
+
 class NodeTable:
     """The nodes as rows, with masks and columns for their labels, taints and allocatable resources."""
 
@@ -91,16 +110,56 @@ class NodeTable:
             zones.setdefault(node.zone, []).append(node)
         # Zones take turns, so that any window of rows samples them all.
         self.nodes = [node for node in chain.from_iterable(zip_longest(*zones.values())) if node is not None]
-        self.names = [node.metadata.name for node in self.nodes]
-        self.rows = {name: row for row, name in enumerate(self.names)}
-        self.size = len(self.nodes)
-        self.everywhere = self.mask(True)
-        self.everywhere.flags.writeable = False
+        self._number([node.metadata.name for node in self.nodes])
         self._taint_sets: dict[tuple[Taint, ...], int] = {}
         self._taint_codes = self.column(self._taint_code(node) for node in self.nodes)
         self.cordoned: Mask = self.column(node.spec.unschedulable for node in self.nodes) != 0
+
+    def _number(self, names: list[str]) -> None:
+        self.names, self.rows, self.size = names, dict(zip(names, count())), len(names)
+        self.everywhere = self.mask(True)
+        self.everywhere.flags.writeable = False
         self._lasting: dict[Hashable, Any] = {}
         self._passing: dict[Hashable, Any] = {}
+        # Each result, with what carries it over to the next table.
+        self._carried: dict[tuple[Hashable, tuple[Hashable, ...]], tuple[Any, Callable[..., Any]]] = {}
+
+    def moved(self, nodes: list[Node]) -> Move:
+        """To the table of these nodes. Only those that this one lacks are read: the rest is array copies."""
+        known = dict(zip(map(id, self.nodes), count()))
+        same = np.fromiter(map(known.get, map(id, nodes), repeat(-1)), np.int64, len(nodes))
+        new = np.flatnonzero(same < 0).tolist()
+        if not fast_paths.enabled or 2 * len(new) >= len(nodes):
+            table = NodeTable(nodes)
+            sources = table.column(map(self.rows.get, table.names, repeat(-1)))
+            return Move(self, table, sources, list(range(table.size)))
+        zones, zone_index = self.carry(_zones, _no_carrying)
+        zones, zone_index = zones[same], zone_index.copy()
+        zones[new] = [zone_index.setdefault(nodes[place].zone, len(zone_index)) for place in new]
+        order = _in_turns(zones)
+        table, sources = copy.copy(self), same[order]
+        table.nodes, fresh = (
+            list(map(nodes.__getitem__, order.tolist())),
+            np.flatnonzero(sources < 0).tolist(),
+        )
+        names = list(map(self.names.__getitem__, sources.tolist()))
+        for row in fresh:
+            names[row] = table.nodes[row].metadata.name
+            sources[row] = self.rows.get(names[row], -1)
+        table._number(names)
+        table._carried[_zones, ()] = (zones[order], zone_index), _no_carrying
+        table._take_over(move := Move(self, table, sources, fresh))
+        return move
+
+    def _take_over(self, move: Move) -> None:
+        before = move.before
+        self._taint_sets = before._taint_sets.copy()
+        codes = move.column(before._taint_codes, self._taint_code)
+        self._taint_codes, self._taint_sets = _renumbered(codes, list(self._taint_sets))
+        self.cordoned = move.column(before.cordoned.astype(np.int64), lambda it: it.spec.unschedulable) != 0
+        for key, (value, carry) in before._carried.items():
+            if (carried := carry(value, move, *key[1])) is not None:
+                self._carried[key] = carried, carry
 
     def retainted(self, nodes: Iterable[Node]) -> NodeTable:
         """The table with newer copies of nodes, which differ in no more than their specs and conditions."""
@@ -128,6 +187,19 @@ class NodeTable:
             found = memo[work, key] = work(self, *key)
         return found
 
+    def carry(self, work: Callable[..., T], carry: Callable[..., T | None], *key: Hashable) -> T:
+        """As a lasting `remember`, for work that reads every node.
+
+        When nodes come or go, `carry(result, move, *key)` gives the next table's result, if it can.
+        """
+        found = self._carried.get((work, key))
+        if found is None:
+            if len(self._carried) >= _MAX_REMEMBERED:
+                self._carried.clear()
+            found = self._carried[work, key] = work(self, *key), carry
+        result: T = found[0]
+        return result
+
     def column(self, values: Iterable[int] | None = None) -> Column:
         """A new column, of zeros unless values are given."""
         return np.zeros(self.size, np.int64) if values is None else np.fromiter(values, np.int64, self.size)
@@ -136,10 +208,10 @@ class NodeTable:
         return np.ones(self.size, np.bool_) if value else np.zeros(self.size, np.bool_)
 
     def allocatable(self, resource: str) -> Column:
-        return self.remember(_allocatable, resource, lasting=True)
+        return self.carry(_allocatable, _moved_allocatable, resource)
 
     def domains(self, key: str) -> Domains:
-        return self.remember(_domains, key, lasting=True)
+        return self.carry(_domains, _moved_domains, key)
 
     def meeting(self, requirement: Requirement) -> Mask:
         return self.remember(_meeting, requirement, lasting=True)
@@ -203,6 +275,56 @@ def _allocatable(table: NodeTable, resource: str) -> Column:
     column = table.column(map(units.__getitem__, amounts))
     column.flags.writeable = False
     return column
+
+
+def _moved_allocatable(earlier: Column, move: Move, resource: str) -> Column:
+    column = move.column(earlier, lambda node: to_units(resource, node.allocatable.get(resource, 0)))
+    column.flags.writeable = False
+    return column
+
+
+def _zones(table: NodeTable) -> tuple[Column, dict[tuple[str, str], int]]:
+    index: dict[tuple[str, str], int] = {}
+    return table.column(index.setdefault(node.zone, len(index)) for node in table.nodes), index
+
+
+def _no_carrying(_earlier: object, _move: Move) -> None:
+    return None
+
+
+def _first_places(codes: Column, number: int) -> Column:
+    """By code: where it first comes, or the length of the column if it never does."""
+    first = np.full(number, len(codes))
+    np.minimum.at(first, codes, np.arange(len(codes)))
+    return first
+
+
+def _in_turns(zones: Column) -> Column:
+    """The order in which each zone gives its next node in turn, the zones being in order of their first."""
+    sizes, grouped = np.bincount(zones), zones.argsort(kind="stable")
+    turns = np.empty_like(zones)
+    turns[grouped] = np.arange(len(zones)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    return (turns * len(zones) + _first_places(zones, len(sizes))[zones]).argsort(kind="stable")
+
+
+def _renumbered(codes: Column, values: list[K], *, keeps_zero: bool = False) -> tuple[Column, dict[K, int]]:
+    """The same values, with codes that count up in row order. Those that no row has are dropped."""
+    first = _first_places(codes, len(values))
+    if keeps_zero:
+        first[0] = -1
+    used = first.argsort(kind="stable")[: np.count_nonzero(first < len(codes))]
+    renumbering = np.zeros(len(values), np.int64)
+    renumbering[used] = np.arange(len(used))
+    return renumbering[codes], dict(zip(map(values.__getitem__, used.tolist()), count()))
+
+
+def _moved_domains(earlier: Domains, move: Move, key: str) -> Domains:
+    index = earlier.index.copy()
+    codes = move.column(
+        earlier.codes, lambda node: index.setdefault(node.metadata.labels.get(key), len(index))
+    )
+    codes, index = _renumbered(codes, list(index), keeps_zero=True)
+    return Domains(codes, index, codes != 0)
 
 
 def _domains(table: NodeTable, key: str) -> Domains:

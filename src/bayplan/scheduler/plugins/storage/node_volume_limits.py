@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -132,10 +133,10 @@ def _limits(store: Store, node_name: str) -> dict[str, int]:
 
 def _slots(index: VolumeIndex, table: NodeTable, driver: str) -> Column | None:
     """Each node's limit less its VolumeAttachments. None if no node has a limit."""
-    limits = table.column(_limits(index.cluster.store, name).get(driver, _UNLIMITED) for name in table.names)
+    limits = table.column(map(index.limits[driver].get, table.names, repeat(_UNLIMITED)))
     if (limits == _UNLIMITED).all():
         return None
-    return limits - table.column(len(index.attachments[name]) for name in table.names)
+    return limits - table.column(map(index.attached.get, table.names, repeat(0)))
 
 
 def _attachables(pod: Pod, store: Store) -> list[_Attachable]:

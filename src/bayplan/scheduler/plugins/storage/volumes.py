@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, Self, TypeVar
 
+from bayplan import fast_paths
 from bayplan.objects.meta import Object
 from bayplan.objects.pods import Pod
 from bayplan.objects.storage import (
@@ -42,6 +43,9 @@ STORAGE_KINDS = tuple(
         VolumeAttachment,
     )
 )
+
+
+_INDEXED = PersistentVolume, VolumeAttachment, CSIStorageCapacity, CSINode, StorageClass, CSIDriver
 
 
 class Migration(NamedTuple):
@@ -119,20 +123,49 @@ class VolumeIndex(Tracker):
         self.capacities: Index[str, str, CSIStorageCapacity] = Index()
         # By the uid of a claim: the node that was chosen for it, and whose lack of a driver holds it up.
         self.held_for: dict[str, str] = {}
+        # By driver, and by node: the most volumes that it attaches.
+        self.limits: Index[str, str, int] = Index()
+        # By node: how many VolumeAttachments it has.
+        self.attached: dict[str, int] = {}
         self._memo: dict[Hashable, Any] = {}
-        for kind in PersistentVolume, VolumeAttachment, CSIStorageCapacity:
+        for kind in PersistentVolume, VolumeAttachment, CSIStorageCapacity, CSINode:
             for obj in cluster.store.all(kind):
                 self.object_changed(None, obj)
 
     def object_changed(self, old: Object | None, new: Object | None) -> None:
-        if isinstance(old or new, CSINode | VolumeAttachment | StorageClass | CSIDriver) or _is_new_spec(
-            old, new
-        ):
+        if not isinstance(old or new, _INDEXED):
+            if _is_new_spec(old, new):
+                self._memo = {}
+            return
+        if isinstance(old or new, CSINode | VolumeAttachment | StorageClass | CSIDriver):
             self._memo = {}
-        if old is not None and (place := self._place(old)):
-            getattr(self, place[0]).discard(place[1], old.key)
-        if new is not None and (place := self._place(new)):
-            getattr(self, place[0]).put(place[1], new.key, new)
+        if old is not None:
+            self._leave(old)
+        if new is not None:
+            self._enter(new)
+
+    def _leave(self, obj: Object) -> None:
+        if place := self._place(obj):
+            getattr(self, place[0]).discard(place[1], obj.key)
+        if isinstance(obj, VolumeAttachment):
+            self.attached[obj.spec.node_name] -= 1
+        elif isinstance(obj, CSINode):
+            for driver in obj.spec.drivers:
+                self.limits.discard(driver.name, obj.key)
+
+    def _enter(self, obj: Object) -> None:
+        if place := self._place(obj):
+            getattr(self, place[0]).put(place[1], obj.key, obj)
+        if isinstance(obj, VolumeAttachment):
+            self.attached[obj.spec.node_name] = len(self.attachments[obj.spec.node_name])
+        elif isinstance(obj, CSINode):
+            for driver in obj.spec.drivers:
+                if driver.allocatable.count is not None:
+                    self.limits.put(driver.name, obj.key, driver.allocatable.count)
+
+    def _outlives_rows(self) -> bool:
+        self._memo, self.held_for = {}, {}
+        return fast_paths.enabled
 
     def remember(self, work: Callable[[VolumeIndex, NodeTable, str], T], key: str) -> T:
         """`work(index, table, key)`, once for the present drivers, classes and VolumeAttachments."""
@@ -154,5 +187,9 @@ class VolumeIndex(Tracker):
         twin = self.copy_for(cluster)
         twin.free, twin.reserved = self.free.fork(), self.reserved.fork()
         twin.attachments, twin.capacities = self.attachments.fork(), self.capacities.fork()
-        twin.held_for = self.held_for.copy()
+        twin.held_for, twin.attached, twin.limits = (
+            self.held_for.copy(),
+            self.attached.copy(),
+            self.limits.fork(),
+        )
         return twin
