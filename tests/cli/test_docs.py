@@ -21,6 +21,7 @@ SESSION = re.compile(r"```console\n\$ bayplan ((?:.*\\\n)*.*)\n((?:.*\n)*?)```")
         "docs/commands.md",
         "docs/fixes.md",
         "docs/nodes.md",
+        "docs/operators.md",
         "docs/replay.md",
     ],
 )

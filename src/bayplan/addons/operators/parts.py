@@ -130,4 +130,4 @@ def _filled(value: Any, words: Mapping[str, str]) -> Any:
         return {name: _filled(each, words) for name, each in value.items()}
     if isinstance(value, list):
         return [_filled(each, words) for each in value]
-    return _PLACEHOLDER.sub(lambda found: words[found[1]], value) if isinstance(value, str) else value
+    return _PLACEHOLDER.sub(lambda found: words.get(found[1], ""), value) if isinstance(value, str) else value

@@ -23,7 +23,13 @@ from bayplan.objects.reads import Reads, register_reads
 
 _KIND = re.compile(r"[A-Z][A-Za-z0-9]*(\.[a-z0-9][a-z0-9-]*){2,}")
 _SOURCE = re.compile(r"(parent\.)?(spec|metadata\.labels|metadata\.annotations)\.\S+|item\.\S+")
-_PLACEHOLDER = re.compile(r"\{(\w*)\}")
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_CHOICES = {
+    "makes": "DaemonSet, Deployment, StatefulSet or Pods",
+    "storage": "expands or restarts",
+    "rolls": "one-by-one, all-at-once or never",
+    "budgets": "fixed, or leave it out",
+}
 _SEE = "docs/operators.md describes the format."
 
 
@@ -145,7 +151,8 @@ class _Reader:
             near = difflib.get_close_matches(unknown[1], Row.__struct_encode_fields__, 1)
             mend = f"Did you mean {near[0]}?" if near else _SEE
             return self._error((*path, unknown[1]), "there is no such setting", mend)
-        return self._error(path, problem, _SEE)
+        choices = _CHOICES.get(str(path[-1]))
+        return self._error(path, problem, f"Use {choices}." if choices else _SEE)
 
 
 _Fault = tuple[Path, str, str]
@@ -192,7 +199,10 @@ def _name_faults(row: Row) -> Iterator[_Fault]:
         *["parent"] * bool(row.parent),
         *["shard"] * bool(row.shards),
     ]
-    for path, text in ((("name",), row.name), *[(("labels", key), each) for key, each in row.labels.items()]):
+    texts: dict[Path, str] = {("name",): row.name}
+    for name in "labels", "copies", "defaults":
+        texts |= {(name, key): f"{key} {value}" for key, value in getattr(row, name).items()}
+    for path, text in texts.items():
         for word in _PLACEHOLDER.findall(text):
             if word not in known:
                 yield path, f"{{{word}}} stands for nothing here", f"Use {{{'} or {'.join(known)}}}."
