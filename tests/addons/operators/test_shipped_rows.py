@@ -3,6 +3,7 @@
 import pytest
 
 from bayplan.objects.pods import Pod
+from bayplan.objects.policy import PodDisruptionBudget
 from bayplan.objects.storage import PersistentVolumeClaim
 from tests.addons.operators.installed import (
     BROKERS,
@@ -24,7 +25,7 @@ from tests.addons.operators.installed import (
     node_set,
 )
 from tests.support.answers import ask, row
-from tests.support.builders import budget, deployment, workload
+from tests.support.builders import budget, deployment, obj, workload
 from tests.support.operated import members, owned, resource
 
 
@@ -255,3 +256,26 @@ def test_explain_plays_the_change_of_a_resource():
     )
     assert answer.verdict == "blocked"
     assert row(plan(MONITORING, changed(PROMETHEUS, replicas=3)), "prometheus-main").ready == 3
+
+
+def test_a_manifest_drops_a_node_set_of_a_resource_that_the_dump_lacks():
+    cluster = [each for each in SEARCH if each is not ELASTIC]
+    answer = plan(cluster, changed(ELASTIC, nodeSets=[node_set("master", 1)]))
+    assert [each.metadata.name for each in answer.played.world.store.all(Pod)] == ["logs-es-master-0"]
+
+
+def test_a_users_budget_counts_the_instances_that_are_left():
+    own = budget("own", "", maxUnavailable=1)
+    own["spec"]["selector"] = {"matchLabels": {"cnpg.io/cluster": "db"}}
+    answer = plan([*DATABASE, own], changed(POSTGRES, instances=2))
+    assert answer.played.world.store.get(PodDisruptionBudget, "default/own").status.expected_pods == 2
+
+
+def test_an_edit_of_an_owned_workload_is_assumed_to_last():
+    answer = ask("plan", MONITORING, patch={"sts/prometheus-main": {"spec": {"replicas": 3}}})
+    assert any("not to undo the edit of StatefulSet" in each for each in answer.assumptions)
+
+
+def test_a_new_resource_is_not_refused_for_what_its_operator_would_add():
+    strict = obj("v1", "Namespace", "default", labels={"pod-security.kubernetes.io/enforce": "restricted"})
+    assert plan([*SEARCH[:5], strict], changed(POSTGRES), changed(PROMETHEUS)).verdict != "blocked"

@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from bayplan.addons.addon import Behaviour
 from bayplan.addons.operators import KNOWN_KINDS
 from bayplan.apiserver import ApiServer
+from bayplan.apiserver.documents import field_at
+from bayplan.controllers.operated.habits import Tie, reuses_name
 from bayplan.controllers.operated.keeper import FollowedKinds, PodKeeper
 from bayplan.controllers.operated.known import KnownOperator
-from bayplan.controllers.operated.resources import custom_owner
+from bayplan.controllers.operated.resources import Operated, custom_owner
 from bayplan.controllers.workloads.kinds import workload_kind
 from bayplan.extensions import Extensions, RemediesIn
 from bayplan.findings.checks import Check
+from bayplan.objects.codec import document_of
 from bayplan.objects.kinds import is_custom, owner_group_kind
 from bayplan.objects.meta import Identity, Object, OwnerReference
 from bayplan.objects.policy import PodDisruptionBudget
+from bayplan.objects.workloads import Workload
 from bayplan.simulation.run import Run
+from bayplan.simulation.subjects import WorkloadStatus
 from bayplan.store import Store
 from bayplan.unknowns import Cause, Unknown
+from bayplan.wording import agree, listing
 
 if TYPE_CHECKING:
     from bayplan.addons.operators.table import Row, Table
@@ -65,12 +71,45 @@ class TabledOperators(KnownOperator, FollowedKinds):
     def has_scale(self, api: ApiServer, owner: OwnerReference) -> bool | None:
         return next((row.scale for row in self._rows_of(owner) if row.scale is not None), None)
 
+    def replicas_of(self, resource: Object) -> int | None:
+        rows = (row for row in self._rows_of(resource.as_controller()) if row.scale and not row.each)
+        fields = (field for row in rows for field, target in row.copies.items() if target == "replicas")
+        found = next((field_at(document_of(resource), *each.split(".")) for each in fields), None)
+        return found if isinstance(found, int) else None
+
 
 def tabled(extensions: Extensions) -> TabledOperators:
     return extensions.of(TabledOperators)[0]
 
 
-class _OwnedWorkloads(Check):
+class _OperatorsCheck(Check):
+    def workload_assumptions(self, run: Run, statuses: Sequence[WorkloadStatus]) -> Iterator[str]:
+        keeper, alike = run.world.actor(PodKeeper), dict[str, list[str]]()
+        for subject in (each.subject for each in statuses if isinstance(each.subject, Operated)):
+            made = [
+                each
+                for each in keeper.places(subject)
+                if run.journal.first.get(each.pod.metadata.uid, 1) is None
+            ]
+            if made and (run.question.action or not keeper.rolling(subject)):
+                pod, tie = made[0].pod, made[0].tie
+                same = (
+                    ["name"] * reuses_name(pod)
+                    + ["claims"] * bool(pod.claim_keys)
+                    + ["node"] * (tie is not Tie.NONE)
+                )
+                alike.setdefault(f", with the same {listing(same)}" if same else "", []).append(subject.ref)
+        for how, refs in alike.items():
+            who = f"The {agree(len(refs), 'operator', 'operators')} of {listing(sorted(refs))}"
+            yield f"{who} {agree(len(refs), 'is', 'are')} assumed to make a lost pod again as it was{how}."
+        for each in run.applied:
+            is_edited = each.action == "configured" and isinstance(
+                each.before, Workload | PodDisruptionBudget
+            )
+            if is_edited and each.before and (owner := custom_owner(each.before)):
+                who = f"The operator of {owner.kind} {owner.name}"
+                yield f"{who} is assumed not to undo the edit of {each.given.ref}."
+
     def run_unknowns(self, run: Run) -> Iterator[Unknown]:
         operators = tabled(run.world.api.extensions)
         for identity, obj in run.journal.deleted.items():
@@ -88,5 +127,5 @@ class _OwnedWorkloads(Check):
 
 
 BEHAVIOUR = Behaviour(
-    checks=(_OwnedWorkloads(),), remedies=(RemediesIn("bayplan.addons.operators.remedies"),)
+    checks=(_OperatorsCheck(),), remedies=(RemediesIn("bayplan.addons.operators.remedies"),)
 )

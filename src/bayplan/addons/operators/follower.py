@@ -113,6 +113,11 @@ class Follower:
         maker = (PodMaker if row.makes == "Pods" else WorkloadMaker)(step)
         for name in dict.fromkeys((*before, *after)):
             self._make(maker, before.get(name), after.get(name))
+        if old is None and after and not any(each.is_paused for each in after.values()):
+            maker.remove_others(list(after.values()))
+        self._tell(step, causes)
+
+    def _tell(self, step: Step, causes: list[Identity]) -> None:
         for cause in causes:
             self._reasons[cause] += step.doubts
             for sentence in step.assumed if (found := self._store.find(*cause)) else ():

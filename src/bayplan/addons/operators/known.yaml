@@ -47,7 +47,7 @@ operators:
       spec.portName, spec.web, spec.query, spec.rules, spec.thanos, spec.disableCompaction, spec.secrets,
       spec.configMaps, spec.allowOverlappingBlocks, spec.hostAliases, spec.dnsPolicy, spec.dnsConfig,
       spec.enableServiceLinks, spec.automountServiceAccountToken, spec.reloadStrategy,
-      spec.maximumStartupDurationSeconds]
+      spec.maximumStartupDurationSeconds, spec.storage.emptyDir]
     # They go into the configuration, which is reloaded in place.
     harmless: [spec.*Selector, spec.scrape*, spec.enforced*, spec.*Limit, spec.override*, spec.*Scheme,
       spec.*ExternalLabelName, spec.externalLabels, spec.evaluationInterval, spec.ruleQueryOffset,
@@ -78,7 +78,7 @@ operators:
       spec.enableFeatures, spec.additionalArgs, spec.additionalPeers, spec.cluster*, spec.listenLocal,
       spec.forceEnableClusterMode, spec.portName, spec.web, spec.limits, spec.secrets, spec.configMaps,
       spec.hostAliases, spec.dnsPolicy, spec.dnsConfig, spec.enableServiceLinks,
-      spec.automountServiceAccountToken]
+      spec.automountServiceAccountToken, spec.storage.emptyDir]
     harmless: [spec.alertmanagerConfig*, spec.configSecret, spec.persistentVolumeClaimRetentionPolicy]
 
   # CloudNativePG 1.30.0: pkg/specs/pods.go, internal/controller/cluster_upgrade.go and cluster_scale.go

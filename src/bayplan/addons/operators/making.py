@@ -46,6 +46,9 @@ class Maker:
     def remove(self, old: Part) -> None:
         raise NotImplementedError
 
+    def remove_others(self, parts: Sequence[Part]) -> None:
+        """Where the earlier resource is not known: what it owns, and these parts no longer include."""
+
     def may_create(self, old: Part | None, new: Part) -> bool:
         """For a part of which the input has no workload. A dump may just have left that out."""
         if old is None or not self.resource.from_cluster or old.replicas == 0:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from bayplan.controllers.operated.resources import custom_owner
 from bayplan.controllers.workloads.progress import pods_of_workload
 from bayplan.objects.codec import to_builtins, view
 from bayplan.objects.meta import Derived, Document, Object
+from bayplan.objects.paths import FieldPath, Item
 from bayplan.objects.pods import Pod
 from bayplan.objects.workloads import DaemonSet, Deployment, StatefulSet, is_inferred
 from bayplan.simulation.clients.apply import patch_object
@@ -55,6 +57,18 @@ class WorkloadMaker(Maker):
             pods = pods_of_workload(self.store, live)
             self.move_budgets(old, next(iter(pods), None), -(old.replicas or 0))
             self.api.delete(live)
+
+    def remove_others(self, parts: Sequence[Part]) -> None:
+        row, names, own = parts[0].row, {each.name for each in parts}, self.resource.as_controller()
+        for each in self.store.of_kind(str(row.makes)) if row.each or row.shards else ():
+            meta, owner = each.metadata, custom_owner(each)
+            is_its = owner and (owner.kind, owner.name, meta.namespace) == (
+                own.kind,
+                own.name,
+                self.namespace,
+            )
+            if is_its and meta.name not in names:
+                self.api.delete(each)
 
     def _create(self, part: Part) -> None:
         first = workload_of(self.store, self.resource, part._replace(name=part.name.rpartition("-shard-")[0]))
@@ -118,9 +132,14 @@ class WorkloadMaker(Maker):
         wanted = kept if len(kept) == len(new.claims) else new.claim_templates
         if new.row.storage != "restarts":
             self.expand(old, new, pods)
+        for name in sorted(set(names) - {each["metadata"]["name"] for each in wanted}):
+            volume: FieldPath = "spec", "template", "spec", "volumes", Item("name", name)
+            document = written(document, volume, read(document, volume) or {"name": name, "emptyDir": {}})
         made = view(written(document, ("spec", "volumeClaimTemplates"), wanted))
         assert isinstance(made, StatefulSet)
-        own = replace(live.spec, volume_claim_templates=made.spec.volume_claim_templates)
+        own = replace(
+            live.spec, template=made.spec.template, volume_claim_templates=made.spec.volume_claim_templates
+        )
         origin = Derived(made.origin.document(), live.origin) if live.origin and made.origin else None
         self.api.update(replace(live, spec=own, origin=origin))
         for pod in pods if new.row.storage == "restarts" and old is not None else ():

@@ -206,10 +206,16 @@ class DisruptionController(Reconciler):
         if not is_custom(owner_group_kind(reference)):
             return None
         scale = custom_scale(self.api, budget.metadata.namespace, reference)
-        if scale.exists is False:
+        if scale.exists is False and not self._was_counted(budget):
             resource = f"{plural_of(reference.kind)}.{api_group(reference.api_version)}"
             raise SyncFailedError(f"{resource} does not implement the scale subresource")
         return scale.replicas
+
+    def _was_counted(self, budget: PodDisruptionBudget) -> bool:
+        """Whether the real controller has worked this very rule out, and so has found every scale."""
+        dumped = self.api.dump.get(PodDisruptionBudget, budget.key)
+        condition = dumped and find_condition(dumped.status.conditions, _CONDITION)
+        return bool(dumped and dumped.spec == budget.spec and condition and condition.reason != "SyncFailed")
 
     def _assume_nothing(self, budget: PodDisruptionBudget) -> None:
         self._assumed_replicas.pop(budget.key, None)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple, TypeVar
 
 from bayplan.apiserver import ApiServer
 from bayplan.apiserver.admission.custom_resources.definitions import definition_of
@@ -16,6 +17,8 @@ from bayplan.objects.pods import Pod
 from bayplan.objects.policy import PodDisruptionBudget
 from bayplan.objects.reads import DEFINITION
 from bayplan.unknowns import Cause, Unknown
+
+T = TypeVar("T")
 
 _MANAGED_BY = "app.kubernetes.io/managed-by"
 _AN_OPERATOR = re.compile(r"operator|(^|-)manager$", re.IGNORECASE)
@@ -35,15 +38,20 @@ class CustomScale(NamedTuple):
 def custom_scale(api: ApiServer, namespace: str, owner: OwnerReference) -> CustomScale:
     found = definition_of(Object(owner.api_version, owner.kind), api.store.of_kind(DEFINITION))
     version = found[1].served(owner.api_version) if found else None
+    resource = stored_owner(api.store, namespace, owner)
     if version is None:
         said = (each.has_scale(api, owner) for each in known_operators(api))
-        return CustomScale(next((each for each in said if each is not None), None))
+        counts = (each.replicas_of(resource) for each in known_operators(api)) if resource else ()
+        return CustomScale(_first(said), _first(counts))
     if "scale" not in version.subresources:
         return CustomScale(False)
     path = str(field_at(version.subresources, "scale", "specReplicasPath")).strip(".").split(".")
-    resource = stored_owner(api.store, namespace, owner)
     replicas = field_at(document_of(resource), *path) if resource else None
     return CustomScale(True, replicas if isinstance(replicas, int) else None)
+
+
+def _first(values: Iterable[T | None]) -> T | None:
+    return next((each for each in values if each is not None), None)
 
 
 def manager_of(budget: PodDisruptionBudget, pod: Pod) -> str:

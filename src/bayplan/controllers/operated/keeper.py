@@ -26,8 +26,6 @@ from bayplan.objects.policy import Namespace
 from bayplan.reconciler import Reconciler
 from bayplan.store import PodBatch
 from bayplan.store.forkable import Index
-from bayplan.unknowns import Assumption, Cause
-from bayplan.wording import listing
 
 
 class Place(NamedTuple):
@@ -267,8 +265,6 @@ class PodKeeper(Reconciler):
         self._places.discard(key_of(resource), place.pod.key)
         self._places.put(key_of(resource), made.key, Place(made, place.tie))
         self.api.record(self.name, "SuccessfulCreate", resource, f"Created pod: {made.metadata.name}")
-        if place.wanted is None:
-            self.api.ledger.note(made, _assumption(resource, place))
         return None
 
     def _successor(self, resource: Operated, place: Place) -> Pod | None:
@@ -312,11 +308,3 @@ def _as_gone(pod: Pod, now: datetime) -> Pod:
 
 def key_of(resource: Object) -> str:
     return f"{resource.group_kind}/{resource.key}"
-
-
-def _assumption(resource: Operated, place: Place) -> Assumption:
-    same = ["name"] * reuses_name(place.pod) + ["claims"] * bool(place.pod.claim_keys)
-    same += ["node"] * (place.tie is not Tie.NONE)
-    how = f", with the same {listing(same)}" if same else ""
-    sentence = f"The operator of {resource.ref} is assumed to make a lost pod again as it was{how}."
-    return Assumption(sentence, Cause.NOT_PLAYED)

@@ -34,6 +34,10 @@ class KnownOperator:
         """For a resource that the input lacks: its spec, if what it owns shows each of these fields."""
         return None
 
+    def replicas_of(self, resource: Object) -> int | None:
+        """What its scale subresource says, for an input that lacks its definition."""
+        return None
+
     def remade(self, api: ApiServer, owner: OwnerReference, pod: Pod) -> Pod | None:
         """The pod to create in place of a lost one, given the one that would be.
 
