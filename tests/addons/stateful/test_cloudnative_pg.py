@@ -1,10 +1,12 @@
 import pytest
+from click.testing import CliRunner
 
 import bayplan
+from bayplan.cli.commands import bayplan as command
 from bayplan.objects.pods import Pod
 from bayplan.objects.policy import PodDisruptionBudget
 from tests.addons.stateful.clusters import drain, postgres, said
-from tests.support.builders import HOST, nodes, obj
+from tests.support.builders import HOST, node, nodes, obj, pod, write
 
 REF = "Cluster/default/orders"
 WITH_OR_WITHOUT = pytest.mark.parametrize("first", [0, 1], ids=["with its Cluster", "without"])
@@ -117,3 +119,25 @@ def test_a_maintenance_window_may_give_up_a_local_disk(reuses, ready):
         }
         objects.append(obj("v1", "PersistentVolume", name, spec=shared | spec))
     assert [each.ready for each in drain([*nodes(), *objects], "n1").workloads] == [ready]
+
+
+@pytest.mark.parametrize(("instances", "verdict"), [(1, "blocked"), (3, "ok")])
+def test_a_new_cluster_gets_a_primary_and_budgets(instances, verdict):
+    new = obj("postgresql.cnpg.io/v1", "Cluster", "orders", "default", spec={"instances": instances})
+    answer = drain([node("n0"), new], "n0", change=[node("n1"), node("n2")])
+    assert (answer.verdict, len(primaries(answer))) == (verdict, 1)
+
+
+@pytest.mark.parametrize(
+    ("spec", "verdict"),
+    [({}, "blocked"), ({"enablePDB": False}, "ok"), ({"nodeMaintenanceWindow": {"inProgress": True}}, "ok")],
+)
+def test_a_snapshot_gives_the_same_verdict(tmp_path, spec, verdict):
+    dump, saved = write(tmp_path / "dump.json", *nodes(), *postgres(["n0"], **spec)), tmp_path / "saved.json"
+    assert CliRunner().invoke(command, ["snapshot", "-c", str(dump), str(saved)]).exit_code == 0
+    assert drain([saved], "n0").verdict == verdict
+
+
+def test_nothing_is_promoted_while_the_operator_is_down():
+    operator = pod("cnpg", labels={"app.kubernetes.io/name": "cloudnative-pg"}, nodeSelector={"pool": "gone"})
+    assert "its operator has no ready pod" in said(drain([*nodes(), *postgres(), operator], "n0"))

@@ -12,7 +12,7 @@ from tests.addons.stateful.clusters import (
     said,
     selecting,
 )
-from tests.support.builders import nodes, write
+from tests.support.builders import budget, deployment, nodes, obj, write
 
 
 def cluster(*others, hosts=3):
@@ -117,3 +117,20 @@ def test_a_snapshot_gives_the_same_verdict(tmp_path, places, verdict):
     )
     assert CliRunner().invoke(command, ["snapshot", "-c", str(dump), str(saved)]).exit_code == 0
     assert drain([saved], "n0").verdict == verdict
+
+
+def test_the_sidecars_budgets_go_with_the_last_attached_volume():
+    sidecar = deployment("csi-attacher"), budget("csi-attacher", "csi-attacher", minAvailable=1)
+    objects = cluster(*longhorn_volume(1, ["n0"]), drain_policy("always-allow"), *sidecar, hosts=1)
+    answer = drain(objects, "n0", reboot=True)
+    assert (answer.verdict, len(answer.played.world.store.all(PodDisruptionBudget))) == ("ok", 2)
+
+
+def test_a_setting_that_is_not_played_is_unknown():
+    other = obj("longhorn.io/v1beta2", "Setting", "taint-toleration", "default", value="a=b:NoSchedule")
+    loaded = bayplan.load(*cluster())
+    verdicts = [
+        bayplan.plan(loaded, each, seed=0).verdict
+        for each in (other, other | {"metadata": {"name": "node-drain-policy"}})
+    ]
+    assert verdicts == ["unknown", "ok"]

@@ -2,8 +2,8 @@ import pytest
 
 import bayplan
 from bayplan.objects.policy import PodDisruptionBudget
-from tests.addons.stateful.clusters import drain, monitors, osds, said
-from tests.support.builders import nodes
+from tests.addons.stateful.clusters import drain, monitors, osds, said, selecting
+from tests.support.builders import node, nodes
 from tests.support.operated import resource
 
 TWO_EACH = "n0", "n0", "n1", "n1", "n2", "n2"
@@ -23,7 +23,9 @@ def test_a_second_host_waits_for_the_first():
     answer = drain([*nodes(), *osds(*TWO_EACH)], "n0", "n1", fixes=True)
     assert answer.played.drain.stalled.name == "n1"
     assert "only one host of the Ceph cluster be down, and that is n0" in said(answer)
-    assert not any("budget" in fix.summary for each in answer.findings for fix in each.fixes)
+    assert not any(
+        "budget" in fix.summary or "eviction" in fix.summary for each in answer.findings for fix in each.fixes
+    )
 
 
 @pytest.mark.parametrize("at_once", [1, 2])
@@ -62,3 +64,15 @@ def test_a_monitor_moves_to_a_spare_node():
 def test_the_monitors_quorum_is_protected():
     answer = drain([*nodes(), *monitors("n0", "n1", "n2")], "n0", "n1")
     assert "Rook protects the quorum of 3 Ceph monitors" in said(answer)
+
+
+def test_a_dump_from_the_middle_of_a_drain_goes_on_from_there():
+    _, *deployments = osds(*TWO_EACH)
+    blocking = [
+        selecting(f"rook-ceph-osd-host-{name}", {"topology-location-host": name}, maxUnavailable=0)
+        for name in ("n1", "n2")
+    ]
+    objects = [node("n0", unschedulable=True), node("n1"), node("n2"), *deployments, *blocking]
+    assert "and that is n0" in said(drain(objects, "n1"))
+    uncordoned = drain(objects, "n1", patch=['node/n0={"spec":{"unschedulable":false}}'])
+    assert uncordoned.played.drain.drained

@@ -117,8 +117,8 @@ def test_an_override_places_the_pods_and_is_corrected_where_it_is(field):
     assert "training" in proved(cluster, job, plan(cluster, job).findings[0])
 
 
-def test_a_toleration_is_added_as_a_patch():
-    cluster, job = [node("n0", taints=[GPU_TAINT]), runtime()], train_job()
+def test_a_toleration_is_added_to_every_part():
+    cluster, job = [node("n0", taints=[GPU_TAINT]), runtime(step(), step("launcher", None))], train_job()
     assert "olerat" in proved(cluster, job, plan(cluster, job).findings[0])
 
 
@@ -184,3 +184,8 @@ def test_a_snapshot_plays_it_and_keeps_no_secret(tmp_path):
     assert CliRunner().invoke(command, ["snapshot", "-c", str(dump), str(saved)]).exit_code == 0
     assert "hunter2" not in saved.read_text()
     assert counts(bayplan.drain(bayplan.load(saved), "n0", seed=0)) == [(REF, 4, 4, 0)]
+
+
+def test_explain_makes_the_pods_of_a_job_that_has_none_yet():
+    answer = bayplan.explain(bayplan.load(node("n0"), runtime(step(cpu="9")), train_job()), "trainjob/llm")
+    assert [(each.code, each.object) for each in answer.findings] == [("unschedulable", REF)]

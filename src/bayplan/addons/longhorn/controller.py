@@ -45,6 +45,8 @@ class LonghornManager(ReplicaKeeper):
         # By node: the budgets that it has lifted, to be made again.
         self._lifted: Index[str, str, PodDisruptionBudget] = Index()
         self._by_hand: Index[str, str, None] = Index()
+        # The cordoned nodes with a budget that is yet to be lifted.
+        self._holding: dict[str, None] = {}
         # By node: when its replicas will have been moved.
         self._evictions: dict[str, datetime] = {}
         for node, name in attached_without_pod(self.store):
@@ -55,10 +57,11 @@ class LonghornManager(ReplicaKeeper):
         self.store.watch_all_but_pods(self._other_changed)
 
     def start(self) -> None:
+        self.queue.update(dict.fromkeys(f"node/{name}" for name in sorted(self.closed)))
         self._wake(volumes=True)
 
     def _wake(self, *, volumes: bool = False) -> None:
-        self.queue.update(dict.fromkeys(f"node/{name}" for name in sorted(self.closed)))
+        self.queue.update(dict.fromkeys(f"node/{name}" for name in self._holding))
         if volumes:
             self.queue.update(dict.fromkeys(f"volume/{name}" for name in self.degraded))
 
@@ -68,7 +71,7 @@ class LonghornManager(ReplicaKeeper):
             return
         if COMPONENT in pod.metadata.labels:
             self.enqueue(f"node/{pod.spec.node_name}")
-        elif pod.spec.volumes and (self.closed or self.degraded):
+        elif pod.spec.volumes and (self._holding or self.degraded):
             for volume in volumes_of(self.store, pod):
                 self._wake()
                 if (name := volume_name(volume)) in self.degraded:
@@ -120,21 +123,34 @@ class LonghornManager(ReplicaKeeper):
 
     def _keep_budgets(self, name: str) -> None:
         node = self.store.get(Node, name)
+        self._holding.pop(name, None)
         if node is None or not node.spec.unschedulable:
             self._evictions.pop(name, None)
-            for key, budget in list(self._lifted[name].items()) if self.is_open(name) else ():
-                self._lifted.discard(name, key)
-                keep_budget(self.api, budget.metadata, budget.spec)
+            if self.is_open(name):
+                self._put_back(name)
             return
         for pod, budget in list(self._budgets_on(name)):
             if hold := self._hold(name, pod):
                 keep_budget(self.api, budget.metadata, budget.spec, hold)
+                self._holding[name] = None
             else:
                 self._lift(name, budget, f"No volume needs {name} any more")
                 self._note_assumptions(pod)
+        if len(self.closed) == len(self.hosts):
+            self._lift_sidecars(name)
+
+    def _put_back(self, name: str) -> None:
+        for budget in [*self._lifted[name].values(), *(each for _, each in self._budgets_on(name))]:
+            self._lifted.discard(name, budget.key)
+            keep_budget(self.api, budget.metadata, budget.spec)
+
+    def _lift_sidecars(self, name: str) -> None:
+        """While another node is open, their pods move there and their budgets are in no one's way."""
         for each in _SIDECARS:
             found = self.store.get(PodDisruptionBudget, f"{self.namespace}/{each}")
-            if found and len(self.closed) == len(self.hosts) and not self._has_attached_volume():
+            if found and self._has_attached_volume():
+                self._holding[name] = None
+            elif found:
                 self._lift(name, found, "No volume is attached")
 
     def _has_attached_volume(self) -> bool:

@@ -79,7 +79,7 @@ def unblock_drain(context: FixContext, obstacles: Sequence[Obstacle]) -> Iterato
         if first.pod.ready:
             yield from more_replicas(context)
         yield from loosen_budget(first.budgets[0], first.pod)
-    if first.budgets:
+    if first.budgets and first.budgets[0].withheld is None:
         yield _flags(["--disable-eviction"])
 
 

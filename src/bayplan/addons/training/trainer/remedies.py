@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from msgspec.structs import replace
 
 from bayplan.addons.training.trainer.controller import job_set_of
-from bayplan.addons.training.trainer.rendering import NODE, takes_resources
+from bayplan.addons.training.trainer.rendering import NODE, pod_spec_of, takes_resources
 from bayplan.addons.training.trainer.runtimes import (
     PATCHES,
     RUNTIMES,
@@ -89,18 +89,32 @@ class _JobSetContext(FixContext):
             # The patch repeats the whole list, and a variable may hold a secret.
             return
         field, patch = override_field(self.store, job), nested(values)
-        wanted = merge({name: self.written(name) for name in patch}, patch, "template.spec")
         entries = copy.deepcopy(mappings_at(self._outer.document, "spec", field))
-        # The job's own override is corrected where it is. What the runtime sets can only be added to.
-        own = [each.pod_spec for each in overrides_in({field: entries}) if each.part == part]
-        added = dict(wanted)
-        for spec in own if field != SPEC_OVERRIDES else entries:
-            for name in spec.keys() & patch.keys():
-                spec[name] = wanted.get(name)
-                added.pop(name, None)
-        if added:
-            entries.append(_entry(field, part, added, len(entries)))
+        wanted = merge({name: self.written(name) for name in patch}, patch, "template.spec")
+        _override_part(entries, field, part, wanted, patch.keys())
+        # The parts that start later would meet the same taint.
+        had = self.written("tolerations") or ()
+        if added := [each for each in mappings_at(patch, "tolerations") if each not in had]:
+            for other in mappings_at(self.document, "spec", "replicatedJobs"):
+                own = mappings_at(pod_spec_of(other), "tolerations")
+                if other.get("name") != part and (lacking := [each for each in added if each not in own]):
+                    tolerations = {"tolerations": [*own, *lacking]}
+                    _override_part(entries, field, str(other.get("name")), tolerations, tolerations.keys())
         yield Setting(self._outer.target, ("spec", field), entries)
+
+
+def _override_part(entries: list[Document], field: str, part: str, wanted: Document, names: Set[str]) -> None:
+    """The job's own override is corrected where it is. What the runtime sets can only be added to."""
+    added = dict(wanted)
+    own = [each.pod_spec for each in overrides_in({field: entries}) if each.part == part]
+    if field == SPEC_OVERRIDES:
+        own = [each for each in entries if {"name": part} in mappings_at(each, "targetJobs")]
+    for spec in own:
+        for name in spec.keys() & names:
+            spec[name] = wanted.get(name)
+            added.pop(name, None)
+    if added:
+        entries.append(_entry(field, part, added, len(entries)))
 
 
 def _entry(field: str, part: str, pod_spec: Document, place: int) -> Document:

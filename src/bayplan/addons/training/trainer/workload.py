@@ -22,8 +22,9 @@ def train_job_progress(world: Actors, job: TrainJob) -> Progress:
     if job_set is not None:
         state = WORKLOAD_KINDS[JobSet].progress(world, job_set)
     else:
-        # Only a refusal shows that pods are wanted and will not come.
-        desired = (job.spec.trainer.num_nodes or 1) if refusal and not job.spec.suspend else 0
+        runtime, desired = runtime_of(store, job), 0
+        if runtime and not (job.spec.suspend or job.terminating or managed_elsewhere(job)):
+            desired = job.spec.trainer.num_nodes or runtime.spec.ml_policy.num_nodes
         state = Progress(desired, 0, 0, 0, held="suspended" if job.spec.suspend else "", refusal=refusal)
     if end is not None:
         failed = end.type == "Failed"
