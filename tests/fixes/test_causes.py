@@ -18,6 +18,7 @@ from tests.support.builders import (
     quota,
     running,
     workload,
+    write,
 )
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -355,7 +356,7 @@ CASES = {
         ],
         [],
         "drain n0",
-        "Drain with --ignore-daemonsets, and run 2 replicas.",
+        "In Deployment/default/web, run 2 replicas; apart from that, drain with --ignore-daemonsets.",
     ),
     "timeout": (
         [*nodes(2), deployment("web", terminationGracePeriodSeconds=200, **on("n0"))],
@@ -421,7 +422,7 @@ def test_anti_affinity_per_revision_is_not_offered_where_the_old_pods_still_repe
     assert offered[0]["givesUp"] == "1 of 2 replicas is down during the rollout."
 
 
-def test_one_more_replica_holds_the_autoscaler_too(tmp_path):
+def test_one_more_replica_is_asked_of_the_autoscaler(tmp_path):
     target = {
         "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"},
         "maxReplicas": 5,
@@ -429,7 +430,6 @@ def test_one_more_replica_holds_the_autoscaler_too(tmp_path):
     autoscaler = obj("autoscaling/v2", "HorizontalPodAutoscaler", "web", "default", spec=target)
     cluster, _, command, _ = CASES["one replica"]
     assert patches(fixes(tmp_path, [*cluster, autoscaler], (), command)[0]) == {
-        "Deployment/default/web": {"spec": {"replicas": 2}},
         "HorizontalPodAutoscaler/default/web": {"spec": {"minReplicas": 2}},
     }
 
@@ -489,6 +489,9 @@ def test_the_note_says_where_a_missing_flag_leads(tmp_path):
             {"key": "node-role.kubernetes.io/master", "operator": "Exists"}
         ]
     (finding,) = proved(question(tmp_path, cluster, (), "drain n0"), tmp_path)
-    assert finding["fixNote"].endswith(
-        "which clears this but leads to unschedulable for Deployment/default/web."
+    assert [each["args"] for each in finding["fixes"]] == [["--ignore-daemonsets", "--reboot"]]
+    template = write(tmp_path / "node.json", node("new"))
+    finding, *_ = proved(
+        [*question(tmp_path, cluster, (), "drain n0 --rolling"), "--with", template], tmp_path
     )
+    assert "which clears this but leads to unschedulable for Deployment/default/web." in finding["fixNote"]

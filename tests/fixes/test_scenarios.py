@@ -47,7 +47,6 @@ NOT_ALL_FIXED = (
     "shared-disk",
     "stateful-unready",
     "stateful-update",
-    "timed-out",
     "unready-old-pods",
 )
 

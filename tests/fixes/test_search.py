@@ -170,7 +170,8 @@ def test_a_command_is_quoted_for_the_shell(tmp_path):
     name = "o'dd $(name)"
     budget = CASES["one replica"][0][-1]
     budget = {**budget, "metadata": {**budget["metadata"], "name": name, "uid": "1"}}
-    fix = fixes(tmp_path, [*CASES["one replica"][0][:-1], budget], (), "drain n0")[1]
+    budget["spec"] = budget["spec"] | {"minAvailable": 2}
+    fix = fixes(tmp_path, [*nodes(2), deployment("web", 2), budget], (), "drain n0")[1]
     (patch,) = patches(fix).values()
     words = ["kubectl", "patch", f"poddisruptionbudget/{name}", "-n", "default", "-p"]
     assert shlex.split(fix["commands"][0]) == [*words, json.dumps(patch, separators=(",", ":"))]

@@ -20,6 +20,7 @@ from bayplan.findings.baseline import Baseline
 from bayplan.findings.on_node import on_node
 from bayplan.findings.unknowns import unread
 from bayplan.findings.unknowns.unmodelled import why_not_modelled
+from bayplan.findings.unschedulable.holders import with_holders
 from bayplan.findings.verdict import VerdictBuilder
 from bayplan.objects.pods import Pod
 from bayplan.progress import announce
@@ -67,7 +68,7 @@ def explanation_of(
     findings, problems = builder.sorted()
     return Explanation(
         verdict=builder.verdict,
-        findings=findings,
+        findings=with_holders(store, findings, problems),
         not_modelled=builder.unmodelled.listed(builder.affecting),
         assumptions=(*grounds.assumptions, *builder.waived(), *filter(None, [cluster.version_note])),
         warnings=cluster.warnings(run, (*notices, *builder.idle_waivers())),

@@ -14,6 +14,7 @@ from bayplan.findings.changes.shipments import shipment_state
 from bayplan.findings.drain import drained_nodes
 from bayplan.findings.rows import moved_pods, workload_state
 from bayplan.findings.shutdown import pod_stops
+from bayplan.findings.unschedulable.holders import with_holders
 from bayplan.objects.meta import Object
 from bayplan.objects.pods import Pod
 from bayplan.results.answers import ObjectChange, Outcome, WorkloadState
@@ -39,7 +40,7 @@ def outcome_of(assessment: Assessment, warnings: tuple[Notice, ...], version_not
     stalled = run.drain.stalled if run.drain else None
     return Outcome(
         verdict=builder.verdict,
-        findings=findings,
+        findings=with_holders(run.world.store, findings, problems),
         not_modelled=builder.unmodelled.listed(builder.affecting),
         assumptions=(*assumptions(assessment), *builder.waived(), *filter(None, [version_note])),
         warnings=(*warnings, *builder.idle_waivers()),

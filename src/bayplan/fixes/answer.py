@@ -18,6 +18,7 @@ from bayplan.findings.assessment import assess
 from bayplan.findings.halts import HELM_ADVICE
 from bayplan.findings.unschedulable.unplaced import Unplaced
 from bayplan.fixes.gaps import gap_in_input
+from bayplan.fixes.guard.judging import Guard, is_needless
 from bayplan.fixes.offer import offer, summary_of
 from bayplan.fixes.remedies import is_final
 from bayplan.fixes.remedies.context import FixContext
@@ -180,7 +181,8 @@ def _progress(
         if not replays.affords(1):
             return
         replays.allowance -= study_work(run)
-        search = Search(replays, goal, *study(run, open_problems(goal, problems)))
+        guard = Guard(run, problem.subject, replays.unfixed.findings)
+        search = Search(replays, guard, goal, *study(run, open_problems(goal, problems)))
         try:
             for _ in search.steps():
                 yield _with_found(finding, search, run)
@@ -240,6 +242,7 @@ def _note_of_an_addon(run: Run, problem: Problem) -> str:
 
 def _with_found(finding: Finding, search: Search, run: Run) -> Finding:
     found = sorted(zip(search.found, search.new_nodes, strict=True), key=lambda pair: rank_of(pair[0]))
+    found = [pair for pair in found if not is_needless(pair[0], search.found)]
     fixes = (offer(run, bundle, early=bundle in search.early, new_nodes=nodes) for bundle, nodes in found)
     return replace(finding, fixes=tuple(fixes))
 
@@ -250,6 +253,8 @@ def _what_was_tried(search: Search, *, cut_short: bool) -> str:
         note = f"No fix could be proved. This one clears the finding, but the answer then hangs on {unknown}"
         return f"{note}, which is not modelled: {summary_of(bundle)}."
     tried = f" Tried in vain: {'; '.join(dict.fromkeys(search.failed))}." if search.failed else ""
+    if withheld := list(search.guard.withheld):
+        tried += f" No change is offered that would {' or '.join(withheld[:2])}."
     if cut_short:
         return f"No fix found before the search reached its limit of work.{tried}"
     return f"No fix found.{tried or ' bayplan knows of no change to try for this cause.'}"

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from bayplan.apiserver.documents import live_document
 from bayplan.errors import RenderedSource
+from bayplan.fixes.guard.judging import hazard_of
 from bayplan.fixes.ordering import needed_first
 from bayplan.fixes.remedy import (
     Remedy,
@@ -35,7 +36,7 @@ from bayplan.simulation.clients.method import Merge, Method
 from bayplan.simulation.clients.patch_manifest import amends, as_written, patched
 from bayplan.simulation.question import Delivery, Drain
 from bayplan.simulation.run import Run
-from bayplan.wording import duration
+from bayplan.wording import duration, listing
 
 # Stands in an excerpt for the fields that are not shown.
 _GAP = "(gap)"
@@ -50,7 +51,17 @@ _KUBECTL_FLAGS = (
 
 
 def summary_of(bundle: Sequence[Remedy]) -> str:
-    return ", and ".join(each.summary for each in bundle)
+    """Its hazard comes first, and then the other workloads that it edits."""
+    parts: dict[tuple[str, ...], list[str]] = {}
+    for each in sorted(bundle, key=lambda each: not each.others):
+        # A deletion names its object already.
+        parts.setdefault(each.others if each.settings else (), []).append(each.summary)
+    clauses: list[str] = []
+    for others, summaries in parts.items():
+        where = f"in {listing(others)}, " if others else "apart from that, " if clauses else ""
+        clauses.append(where + ", and ".join(summaries))
+    hazard = hazard_of(bundle)
+    return (f"{hazard.words}: " if hazard else "") + "; ".join(clauses)
 
 
 class _Patching(NamedTuple):
@@ -81,9 +92,12 @@ def offer(run: Run, bundle: Sequence[Remedy], *, early: bool, new_nodes: str = "
             edits.append(part.edit)
     for target in (target for remedy in bundle for target in remedy.deletes):
         args += "--delete", target.reference
-        commands.append(shlex.join(("kubectl", "delete", *_named(target))))
+        # A claim stays until its pod has gone, and kubectl would wait for that.
+        hurry = ["--wait=false"] * (target.group_kind == "PersistentVolumeClaim")
+        commands.append(shlex.join(("kubectl", "delete", *_named(target), *hurry)))
     for group, number in dict(each for remedy in bundle for each in remedy.most_added).items():
         args += "--max", f"{group}={number}"
+        cautions.append(f"once it is raised, ask with --max {shlex.quote(f'{group}={number}')}")
     if flags := flags_of(bundle):
         args += _flags(flags)
     if flags.keys() - set(Delivery.__struct_fields__):
@@ -217,7 +231,7 @@ def _action(run: Run, bundle: Sequence[Remedy]) -> Iterator[str]:
         yield shlex.join(("kubectl", "taint", "nodes", *run.outage.nodes, str(OUT_OF_SERVICE_TAINT)))
     elif run.outage is not None:
         yield shlex.join(("kubectl", "delete", *[f"node/{name}" for name in run.outage.nodes]))
-    elif isinstance(action, Drain) and run.drain and flags_of(bundle).keys() - {"surge", "max_unavailable"}:
+    elif isinstance(action, Drain) and run.drain and flags_of(bundle).keys() & set(_KUBECTL_FLAGS):
         options, selector = action.options, action.nodes.selector
         nodes = [
             f"node/{name}" for name in (*(each.name for each in run.drain.nodes), *run.drain.not_reached)

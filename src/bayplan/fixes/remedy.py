@@ -67,6 +67,14 @@ class Setting(NamedTuple):
     value: object
 
 
+class Hazard(NamedTuple):
+    """A cost that a fix states in its first words, or for which it is not offered at all."""
+
+    # A clause about the fix: "takes X down". If it is barred, what it would do: "break the quorum of X".
+    words: str
+    is_barred: bool = False
+
+
 class Remedy(Struct, frozen=True):
     """One change that might clear a finding, and the words that offer it.
 
@@ -90,10 +98,17 @@ class Remedy(Struct, frozen=True):
     lossless: bool = False
     # For a bound that lies outside the cluster: a group's name and how many nodes it may gain, as with --max.
     most_added: tuple[tuple[str, int], ...] = ()
+    # The guard sets these. `others` are the refs of the workloads that it edits, but for the finding's own.
+    hazard: Hazard | None = None
+    others: tuple[str, ...] = ()
+    # Whether it comes after the fixes that edit no other workload.
+    is_intrusive: bool = False
 
 
 # One idea in growing strengths, such as one, two or three nodes. The search finds the mildest that works.
 Escalation = Sequence[Remedy]
+# Remedies that are made together, as one fix.
+Bundle = tuple[Remedy, ...]
 
 
 def thinned(steps: Sequence[T]) -> list[T]:
@@ -199,11 +214,8 @@ def with_remedies(question: Question, remedies: Sequence[Remedy]) -> Question:
         delivery = replace(question.change.delivery, **shipping)
         question = replace(question, change=replace(question.change, delivery=delivery))
     if isinstance(action, Drain) and flags:
-        surge = flags.pop("surge", action.surge)
-        at_once = flags.pop("max_unavailable", action.max_unavailable)
-        action = replace(
-            action, surge=surge, max_unavailable=at_once, options=replace(action.options, **flags)
-        )
+        own = {name: flags.pop(name) for name in Drain.__struct_fields__ if name in flags}
+        action = replace(action, options=replace(action.options, **flags), **own)
     elif isinstance(action, Outage):
         action = replace(action, **flags)
     return replace(question, action=action)

@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from bayplan.engine.cluster import LoadedCluster
 from bayplan.engine.sweep import ALLOWANCE, summarise_all
-from bayplan.fixes.remedy import Escalation, Remedy, overlap, with_remedies
+from bayplan.fixes.guard.judging import Guard, hazard_of, is_needless
+from bayplan.fixes.remedy import Bundle, Escalation, Remedy, overlap, with_remedies
 from bayplan.fixes.trial import Goal, Trial, Unfixed, replay, replay_late
 from bayplan.simulation.question import Question
 from bayplan.wording import listing
@@ -23,9 +24,6 @@ _MOST_PARTS = 5
 _MOST_COMBINATIONS = 12
 # How many times the search may spend the allowance for further seeds.
 _FURTHER_SWEEPS = 3
-
-# Remedies that are made together, as one fix.
-Bundle = tuple[Remedy, ...]
 
 
 class AllowanceSpent(Exception):
@@ -78,7 +76,8 @@ class Replays(Struct):
         every = [first, *self._play(goal, self._others(question))]
         deciding = next((each for each in every if not each.clears(goal)), first)
         left = frozenset(key for each in every for key in each.left)
-        return replace(deciding, left=left, unknown=max(each.unknown for each in every))
+        tolls = tuple(dict.fromkeys(toll for each in every for toll in each.tolls))
+        return replace(deciding, left=left, unknown=max(each.unknown for each in every), tolls=tolls)
 
     def _others(self, question: Question) -> list[Question]:
         """The other runs that a fix has to pass."""
@@ -163,8 +162,10 @@ class _Idea(NamedTuple):
 
 
 def rank_of(bundle: Sequence[Remedy]) -> tuple[int, ...]:
-    """Sorts the better bundle first: by its worst harm, its length, and then its total harm."""
-    return max(each.harm for each in bundle), len(bundle), sum(each.harm for each in bundle)
+    """Sorts the better bundle first: by the guard's marks, its worst harm, its length, its total harm."""
+    harms = [each.harm for each in bundle]
+    is_intrusive = any(each.is_intrusive for each in bundle)
+    return hazard_of(bundle) is not None, is_intrusive, max(harms), len(bundle), sum(harms)
 
 
 def _mild_ends(escalations: Sequence[Escalation]) -> Bundle:
@@ -184,9 +185,9 @@ class Search:
     """
 
     def __init__(
-        self, replays: Replays, goal: Goal, state: object, escalations: Sequence[Escalation]
+        self, replays: Replays, guard: Guard, goal: Goal, state: object, escalations: Sequence[Escalation]
     ) -> None:
-        self._replays, self._goal = replays, goal
+        self._replays, self.guard, self._goal = replays, guard, goal
         self._ideas: list[_Idea] = []
         self._tickets = count()
         self._seen: set[frozenset[tuple[str, str]]] = set()
@@ -209,12 +210,13 @@ class Search:
                 self._combinations += 1
                 if self._combinations > _MOST_COMBINATIONS:
                     continue
-            if not self._is_covered(_mild_ends(idea.escalations)) and self._follow(idea):
+            mildest = _mild_ends(idea.escalations)
+            if not (self._is_covered(mildest) or is_needless(mildest, self.found)) and self._follow(idea):
                 yield
 
     def _extend(self, escalations: tuple[Escalation, ...], state: object, more: Sequence[Escalation]) -> None:
         """Queue `escalations` with each one of `more` added, unless that repeats a topic or an idea."""
-        for escalation in more:
+        for escalation in self.guard.screened(more):
             longer = (*escalations, escalation)
             topics = frozenset((each.family, each.topic) for each in _mild_ends(longer))
             if len(topics) == len(longer) <= _MOST_PARTS and topics not in self._seen:
@@ -231,12 +233,14 @@ class Search:
         """Try an idea, and tell whether it gave a fix."""
         bundle, trial = self._try_ends(idea)
         if not trial.clears(self._goal):
-            if len(bundle) == 1:
+            if len(bundle) == 1 and not bundle[0].hazard:
                 self.failed.append(bundle[0].summary + self._side_effect(trial))
             if trial.state != idea.state:
                 self._extend(idea.escalations, trial.state, trial.escalations)
             return False
-        bundle = self._mildest(idea.escalations, bundle)
+        mildest = self._mildest(idea.escalations, bundle)
+        if not (bundle := self.guard.judged(mildest, self._trial(mildest).tolls)):
+            return False
         if trial.unknown:
             self.unproven.append(Unproven(bundle, trial.unknown))
             return False

@@ -15,6 +15,7 @@ from bayplan.errors import InputError
 from bayplan.findings.assessment import assess
 from bayplan.findings.autoscaled import node_clause, nodes_added, nodes_removed
 from bayplan.findings.unschedulable.unplaced import Unplaced
+from bayplan.fixes.guard.tolls import Toll, tolls_of
 from bayplan.fixes.remedies import remedies_for
 from bayplan.fixes.remedy import Escalation
 from bayplan.objects.nodes import Node
@@ -61,6 +62,8 @@ class Trial(Struct, frozen=True):
     escalations: tuple[Escalation, ...] = ()
     # Where it clears the goal: the nodes that autoscalers launch, with their price, as a clause.
     new_nodes: str = ""
+    # And what it costs the workloads that were serving.
+    tolls: tuple[Toll, ...] = ()
 
     def clears(self, goal: Goal) -> bool:
         return not self.caused and self.left.isdisjoint(goal)
@@ -91,7 +94,8 @@ def replay(unfixed: Unfixed, goal: Goal, cluster: LoadedCluster, question: Quest
     except InputError:
         # Such as a patch of a pod that another seed names differently.
         return Trial(PER_REPLAY, caused=goal)
-    builder = assess(question, baseline, run).builder
+    assessment = assess(question, baseline, run)
+    builder = assessment.builder
     findings, problems = builder.sorted()
     found = _lasting(findings, problems)
     caused = [problem for finding, problem in found if _is_caused(unfixed, run, finding, problem)]
@@ -103,9 +107,9 @@ def replay(unfixed: Unfixed, goal: Goal, cluster: LoadedCluster, question: Quest
     left = frozenset(key_of(problem) for _, problem in found)
     if not caused and left.isdisjoint(goal):
         added = nodes_added(run)
-        return Trial(
-            work, left, unknown=unknown, new_nodes=node_clause(added, nodes_removed(run)) if added else ""
-        )
+        new_nodes = node_clause(added, nodes_removed(run)) if added else ""
+        tolls = tuple(tolls_of(run, assessment.statuses.values(), problems))
+        return Trial(work, left, unknown=unknown, new_nodes=new_nodes, tolls=tolls)
     own = [] if left.isdisjoint(goal) else open_problems(goal, (problem for _, problem in found))
     distinct = {key_of(each): each for each in (*own, *caused)}
     state, escalations = study(run, list(distinct.values()))

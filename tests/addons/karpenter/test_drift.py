@@ -273,3 +273,16 @@ def test_a_deleted_pool_takes_its_nodes():
     assert {each.pool for each in answer.nodes_added} == {"other"}
     assert plan(two(), delete=["nodepool/default"]).verdict == "blocked"
     assert not plan(two(), delete=["nodepool/default"], cascade="orphan").nodes_removed
+
+
+def test_the_pods_of_a_deleted_pool_get_another_pool_and_no_nodes_of_that_one():
+    def offered(cluster):
+        return [
+            each.summary for each in plan(cluster, delete=["nodepool/default"], fixes=True).findings[0].fixes
+        ]
+
+    assert offered(two()) == ["Create a NodePool default-2 like default, to take over its pods."]
+    choosy = app("web", "a", "b", cpu="1", nodeSelector={"karpenter.sh/nodepool": "default"})
+    assert offered(two(choosy, pools=[pool(), pool("other")]))[0] == (
+        "Drop karpenter.sh/nodepool=default from the nodeSelector, as that pool is deleted."
+    )

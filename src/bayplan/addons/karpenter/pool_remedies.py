@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, count
 from typing import NamedTuple
 
 import numpy as np
 
 from bayplan.addons.karpenter.controller import Karpenter
-from bayplan.addons.karpenter.names import ARCH, CAPACITY_TYPE, INSTANCE_TYPE, OS
+from bayplan.addons.karpenter.names import ARCH, CAPACITY_TYPE, INSTANCE_TYPE, OS, POOL_LABEL
 from bayplan.addons.karpenter.providers.launching import is_exotic
 from bayplan.addons.karpenter.provisioning.fleet import LaunchPool
 from bayplan.addons.karpenter.provisioning.refusals import NoSuchDomain, NoSuchType, OverLimit, amount
 from bayplan.addons.karpenter.requirements import Allowed, Requirements, canonical
-from bayplan.addons.karpenter.views import PoolRequirement
+from bayplan.addons.karpenter.views import NodePool, PoolRequirement
 from bayplan.findings.unschedulable.unplaced import Unplaced
 from bayplan.fixes.remedies.context import FixContext
 from bayplan.fixes.remedies.labels import tolerate
 from bayplan.fixes.remedy import Escalation, Harm, Remedy, Setting, Target, thinned
-from bayplan.objects.codec import to_builtins
+from bayplan.objects.codec import document_of, to_builtins
 from bayplan.objects.nodes import Taint
 from bayplan.objects.paths import Item
 from bayplan.objects.quantity import Notation, Quantity
@@ -29,6 +29,7 @@ from bayplan.wording import listing
 # Opening one of these brings nodes on which other pods may not run, or may be interrupted.
 _ONLY_IF_ASKED = (ARCH, OS, CAPACITY_TYPE)
 _MOST_WIDENED, _MOST_WIDENINGS = 2, 2
+_MOST_SUCCEEDED = 3
 _GIB = 2**30
 
 
@@ -46,6 +47,30 @@ def for_refusals(context: FixContext, karpenter: Karpenter, cause: Unplaced) -> 
             yield from _wider_for_type(pools[refusal.pool], facts)
         elif isinstance(facts, NoSuchDomain):
             yield from _wider_for_domain(pools[refusal.pool], facts.key)
+
+
+def for_deleted_pools(context: FixContext) -> Iterator[Escalation]:
+    """A pool to take over from one that the change deletes, and a selector that names another."""
+    deleted = [each for each in context.run.journal.deleted.values() if isinstance(each, NodePool)]
+    for pool in deleted[:_MOST_SUCCEEDED]:
+        names = (f"{pool.key[:56]}-{number}" for number in count(2))
+        name = next(each for each in names if context.run.before.store.get(NodePool, each) is None)
+        written = document_of(pool)
+        successor = {"apiVersion": pool.api_version, "kind": pool.kind, "metadata": {"name": name}}
+        summary = f"create a NodePool {name} like {pool.key}, to take over its pods"
+        gives_up = f"such nodes go on running, and costing, though {pool.key} is gone"
+        objects = (successor | {"spec": written["spec"]},)
+        if context.spec.node_selector.get(POOL_LABEL) != pool.key:
+            yield [Remedy("successor", pool.key, Harm.MACHINES, summary, gives_up, objects=objects)]
+            continue
+        dropped = (context.pod_setting(None, "nodeSelector", POOL_LABEL),)
+        drop = f"drop {POOL_LABEL}={pool.key} from the nodeSelector, as that pool is deleted"
+        yield [
+            Remedy("selector", POOL_LABEL, Harm.LOOSER_RULE, drop, "its pods may run in any pool", dropped)
+        ]
+        moved = (context.pod_setting(name, "nodeSelector", POOL_LABEL),)
+        summary += ", and name it in the nodeSelector"
+        yield [Remedy("successor", pool.key, Harm.MACHINES, summary, gives_up, moved, objects)]
 
 
 def labels_on_offer(karpenter: Karpenter) -> Iterator[tuple[str, Iterable[str]]]:

@@ -23,11 +23,12 @@ def _karpenter(context: FixContext) -> Karpenter | None:
 class KarpenterRemedies(RemedySource):
     def for_problem(self, context: FixContext) -> Iterable[Escalation]:
         cause, karpenter = context.problem.cause, _karpenter(context)
-        if karpenter is None or not isinstance(cause, Unplaced) or not cause.prospects:
+        if karpenter is None or not isinstance(cause, Unplaced):
             return ()
-        from bayplan.addons.karpenter.pool_remedies import for_refusals
+        from bayplan.addons.karpenter.pool_remedies import for_deleted_pools, for_refusals
 
-        return for_refusals(context, karpenter, cause)
+        refused = for_refusals(context, karpenter, cause) if cause.prospects else ()
+        return *for_deleted_pools(context), *refused
 
     def labels_of_new_nodes(self, context: FixContext) -> Iterable[tuple[str, Iterable[str]]]:
         if (karpenter := _karpenter(context)) is None:

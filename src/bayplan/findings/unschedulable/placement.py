@@ -110,7 +110,8 @@ class Placements:
                 Code.UNSCHEDULABLE, finds_none, (said,), cause, unknowns=self._world.scheduler.unknowns(pod)
             )
         judgement, groups, pinning, details = study
-        cause = Unplaced(pods, judgement, not belongs_to_node(pod) and a_new_node_could_help(groups))
+        wants_a_node = not belongs_to_node(pod) and a_new_node_could_help(groups)
+        cause = Unplaced(pods, judgement, wants_a_node, details=details)
         code, clause = Code.UNSCHEDULABLE, finds_none
         if not groups:
             had_nodes = any(each.removals for each in self._world.autoscalers)

@@ -52,6 +52,8 @@ class Unplaced(Struct, frozen=True):
     gang: StuckGang | None = None
     # For the pod that was judged. Empty where no new node could help it, or the cluster has no autoscaler.
     prospects: Prospects = ()
+    # The sentences that tell what the nodes have against it.
+    details: tuple[str, ...] = ()
 
     @property
     def refusals(self) -> list[PoolRefusal]:

@@ -146,6 +146,7 @@ def _for_unplaced(context: FixContext, cause: Unplaced) -> Iterator[Escalation]:
         # An old finding's own judgement is from before the change.
         judgement = context.run.world.judge(pod)
         yield from placement.place(context, pod, judgement)
+        yield from upgrades.bring_back(context, judgement)
         yield from disruptions.release_holds(context, pod, judgement)
     elif gang.judgement is not None:
         yield from placement.place(context, pod, gang.judgement)

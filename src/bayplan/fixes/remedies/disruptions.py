@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bayplan.controllers.workloads.kinds import workload_kind
+from bayplan.fixes.remedies.budgets import leave_out_uncounted
 from bayplan.fixes.remedies.context import FixContext
 from bayplan.fixes.remedies.rollouts import more_replicas
 from bayplan.fixes.remedy import Escalation, Harm, Remedy, Setting, Target, thinned
@@ -71,11 +72,12 @@ def unblock_drain(context: FixContext, obstacles: Sequence[Obstacle]) -> Iterato
         yield from remove_finalizers(context, [each.pod for each in obstacles])
     elif first.cause == "dead-node" and not action.options.skip_wait_for_delete_timeout:
         summary, flag = "drain with --skip-wait-for-delete-timeout 60", ("skip_wait_for_delete_timeout", 60)
-        gives_up = "kubectl reports success, though the pods stay Terminating and may still run"
+        gives_up = "the drain reports success, though the pods stay Terminating and may still run"
         yield [Remedy("skip wait", "", Harm.MARGIN, summary, gives_up, flags=(flag,))]
     elif first.cause == "overlapping-budgets":
         yield from keep_one_budget(context, first.budgets)
     elif first.cause == "budget" and first.budgets and first.budgets[0].withheld is None:
+        yield from leave_out_uncounted(context, first.budgets[0])
         if first.pod.ready:
             yield from more_replicas(context)
         yield from loosen_budget(first.budgets[0], first.pod)

@@ -15,7 +15,11 @@ from bayplan.scheduler.rejections import PortTaken, Skewed
 from bayplan.wording import domain_noun
 
 _REVISION = "pod-template-hash"
-_LAST_PORT = 65535
+_FIRST_OPEN_PORT, _LAST_PORT = 1024, 65535
+_ONLY_DECLARED = (
+    "with hostNetwork the patch only declares a port, so the program's own settings, its probes and its"
+    " clients must move too"
+)
 
 
 def per_revision(context: FixContext, term: PodAffinityTerm) -> Iterator[Escalation]:
@@ -103,28 +107,38 @@ def spread(context: FixContext, skewed: Skewed) -> Iterator[Escalation]:
 
 
 def host_port(context: FixContext, taken: PortTaken, nodes: list[str]) -> Iterator[Escalation]:
-    """Move or remove a host port. On the host's network it is the program's own, which no patch moves."""
+    """Move or remove a host port. On the host's network it is the program's own, and can only move."""
+    on_host = context.spec.host_network
     found = [
         (container.name, index)
         for container in context.spec.containers
         for index, port in enumerate(container.ports)
-        if (port.host_port, port.protocol) == (taken.port, taken.protocol)
+        if (port.container_port if on_host else port.host_port, port.protocol) == (taken.port, taken.protocol)
     ]
-    if context.spec.host_network or not found:
+    if not found:
         return
     name, index = found[0]
 
     def setting(port: int | None, harm: Harm, summary: str, gives_up: str) -> Escalation:
         path = ("containers", Item("name", name), "ports")
-        settings = context.list_settings(path, "containerPort", {index: {"hostPort": port}})
+        fields = {"containerPort": port, "hostPort": None} if on_host else {"hostPort": port}
+        settings = context.list_settings(path, "containerPort", {index: fields})
         family = "no host port" if port is None else "host port"
         return [Remedy(family, f"{taken.port}/{taken.protocol}", harm, summary, gives_up, settings)]
 
     if all(pod.key != taken.holder for pod in context.pods):
         specs = {context.spec, *[pod.spec for node in nodes for pod in context.store.pods_on(node)]}
         used = {port.host_port for spec in specs for each in spec.containers for port in each.ports}
-        if (free := next(port for port in count(taken.port + 1) if port not in used)) <= _LAST_PORT:
+        # By custom a program that gives up 80 or 443 takes 8080 or 8443.
+        start = taken.port + (8000 if on_host and taken.port < _FIRST_OPEN_PORT else 1)
+        free = next(port for port in count(start) if port not in used)
+        if free <= _LAST_PORT and on_host:
+            summary = f"have it listen on port {free} in place of {taken.port}"
+            yield setting(free, Harm.LOOSER_RULE, summary, _ONLY_DECLARED)
+        elif free <= _LAST_PORT:
             summary = f"move the host port from {taken.port} to {free}"
             yield setting(free, Harm.LOOSER_RULE, summary, f"its clients must use port {free} of the node")
+    if on_host:
+        return
     gives_up = f"port {taken.port} of the node no longer reaches it, so its clients need a Service"
     yield setting(None, Harm.RULE_DROPPED, f"remove the host port {taken.port}", gives_up)

@@ -13,6 +13,7 @@ from bayplan.fixes.remedies.context import FixContext
 from bayplan.fixes.remedy import Escalation, Harm, Remedy, Setting, Target
 from bayplan.objects.codec import to_builtins
 from bayplan.objects.devices import ResourceSlice, on_another_node
+from bayplan.objects.kinds import is_custom
 from bayplan.objects.maps import Labels
 from bayplan.objects.meta import Document, Object, ObjectMeta
 from bayplan.objects.nodes import HOSTNAME, Node, NodeSystemInfo, untolerated
@@ -100,15 +101,22 @@ def _models(context: FixContext, pod: Pod, nodes: Iterable[Node]) -> list[Node]:
         copy = fresh_node(node, "new") if node.spec.taints or _names_hosts(pod) else node
         return pod.spec.selects(copy) and not untolerated(copy.spec.taints, pod.spec.tolerations)
 
-    return sorted((node for node in nodes if suits(node) and not _is_of_closed_pool(context, node)), key=rank)
+    closed = _closed_pools(context)
+    return sorted((node for node in nodes if suits(node) and not _is_of(context, node, closed)), key=rank)
 
 
-def _is_of_closed_pool(context: FixContext, node: Node) -> bool:
-    """A pool that its autoscaler will not grow for the pod is not one to add to by hand."""
-    cause = context.problem.cause
+def _closed_pools(context: FixContext) -> set[str]:
+    """Those not to add to by hand: they are deleted, or their autoscaler will not grow them for the pod."""
+    cause, deleted = context.problem.cause, context.run.journal.deleted.values()
     closed = {each.pool for each in cause.refusals} if isinstance(cause, Unplaced) else set()
-    machines = (each.machine(node) for each in context.run.world.autoscalers)
-    return bool(closed) and any(each and each.pool in closed for each in machines)
+    return closed | {each.metadata.name for each in deleted if is_custom(each.group_kind)}
+
+
+def _is_of(context: FixContext, node: Node, pools: set[str]) -> bool:
+    machines = (
+        each.machine(node) for each in (*context.run.world.autoscalers, *context.run.before.autoscalers)
+    )
+    return bool(pools) and any(each and each.pool in pools for each in machines)
 
 
 def _names_hosts(pod: Pod) -> bool:

@@ -8,7 +8,7 @@ from itertools import islice
 
 from bayplan.findings.unschedulable.causes import nearest_first
 from bayplan.findings.unschedulable.unplaced import Unplaced
-from bayplan.fixes.remedies import devices, kubelet, labels, neighbours, nodes, requests, storage
+from bayplan.fixes.remedies import devices, kubelet, labels, neighbours, nodes, requests, room, storage
 from bayplan.fixes.remedies.context import FixContext
 from bayplan.fixes.remedies.source import sources_of
 from bayplan.fixes.remedy import Escalation
@@ -63,9 +63,9 @@ def _room_on_new_nodes(context: FixContext, pod: Pod) -> dict[str, dict[str, int
     cause, wanted = context.problem.cause, pod_requests(pod.spec)
     rooms: dict[str, dict[str, int]] = defaultdict(dict)
     for refusal in cause.refusals if isinstance(cause, Unplaced) else ():
-        for resource, room in refusal.room.items():
-            if room < wanted.get(resource, 0):
-                rooms[resource][f"pool/{refusal.pool}"] = room
+        for resource, left in refusal.room.items():
+            if left < wanted.get(resource, 0):
+                rooms[resource][f"pool/{refusal.pool}"] = left
     return rooms
 
 
@@ -92,6 +92,9 @@ def _remedies(context: FixContext, pod: Pod, said: dict[str, Rejection]) -> Iter
     match first := next(iter(said.values())):
         case Shortage():
             free = {node: each.free for node, each in said.items() if isinstance(each, Shortage)}
+            yield from room.outrank(context, pod, list(free))
+            if first.resource == "cpu":
+                yield from room.smaller_init_containers(context, pod, next(iter(free)))
             yield from requests.smaller_request(context, pod, first.resource, free)
         case DeviceShortage():
             shortages = (each for each in said.values() if isinstance(each, DeviceShortage))
@@ -105,7 +108,7 @@ def _remedies(context: FixContext, pod: Pod, said: dict[str, Rejection]) -> Iter
         case MissingTopology() | Unaccompanied() | Repelled() | Skewed() | PortTaken():
             yield from _among_neighbours(context, said)
         case ClaimProblem():
-            yield from storage.provide(context, first)
+            yield from storage.provide(context, pod, first)
         # The reason is that of the NodeResourceTopologyMatch plugin upstream.
         case Rejection(reason=reason) if reason.startswith("cannot align"):
             yield from kubelet.align(context, pod, said)

@@ -141,7 +141,7 @@ def _resize(
         for name, size in sizes.items()
     ]
     settings = tuple(
-        _setting(context, name, side, resource, size)
+        size_setting(context, name, side, resource, size)
         for name, size in sizes.items()
         for side in ("requests", "limits")
     )
@@ -191,7 +191,7 @@ def _cut(
     elif resource != "ephemeral-storage" and qos_class(pod.spec) == "Guaranteed":
         gives_up += ", and it is no longer Guaranteed"
     settings = tuple(
-        _setting(context, name, side, resource, size) for name, size in sizes.items() for side in sides
+        size_setting(context, name, side, resource, size) for name, size in sizes.items() for side in sides
     )
     summary = f"lower the {resource} request{' and limit' if pinned else ''} from {listing(changes)}"
     return Remedy("request", resource, Harm.SMALLER_PODS, summary, gives_up, settings)
@@ -232,7 +232,7 @@ def _amount(resource: str, millis: int) -> str:
     )
 
 
-def _setting(context: FixContext, container: str, side: str, resource: str, millis: int) -> Setting:
+def size_setting(context: FixContext, container: str, side: str, resource: str, millis: int) -> Setting:
     field = (
         "containers" if any(each.name == container for each in context.spec.containers) else "initContainers"
     )
@@ -256,7 +256,7 @@ def within_limit_range(context: FixContext) -> Iterator[Escalation]:
                     changes.append(
                         f"the {resource} {side[:-1]} of {container.name} to {_amount(resource, allowed)}"
                     )
-                    settings.append(_setting(context, container.name, side, resource, allowed))
+                    settings.append(size_setting(context, container.name, side, resource, allowed))
     if settings:
         gives_up = "it runs with the sizes that the LimitRange allows, and not those that were asked for"
         yield [

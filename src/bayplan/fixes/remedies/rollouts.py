@@ -98,16 +98,21 @@ def more_replicas(context: FixContext) -> Iterator[Escalation]:
 
     def step(replicas: int) -> Remedy:
         summary = f"run {replicas:,} replicas"
-        settings = [context.setting(path, replicas)]
-        # An autoscaler would take the new replicas away again.
+        # An autoscaler would take the new replicas away again, and adds them itself unless there are none.
+        settings = []
         for each in autoscalers:
             for bound in each.least, each.most:
                 if bound.value < replicas:
                     settings.append(Setting(Target.of(each.autoscaler), bound.path, replicas))
-        if len(settings) > 1:
-            summary += ", and hold its autoscaler to that"
+        if settings:
+            fields = listing(list(dict.fromkeys(str(each.path[-1]) for each in settings)))
+            summary += f", by raising {fields} in its autoscaler {settings[0].target.name}"
+        if not (settings and now):
+            settings.insert(0, context.setting(path, replicas))
         gives_up = f"it takes room for {count(replicas - now, 'more pod')}"
-        if now == 1:
+        if now == 1 and isinstance(subject, StatefulSet) and subject.spec.volume_claim_templates:
+            gives_up += ", and each has a disk of its own, so the program must be set to replicate"
+        elif now == 1:
             gives_up += ", and the program must bear running more than once"
         return Remedy("replicas", "", Harm.SPARE_POD, summary, gives_up, tuple(settings))
 

@@ -1,4 +1,4 @@
-"""Pods that come back to a drained node, and upgrades that take too many nodes at a time."""
+"""Pods that come back to a drained node or wait for it, and upgrades that take too many nodes at a time."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from bayplan.fixes.remedies.kubelet import unpin
 from bayplan.fixes.remedy import Escalation, Harm, Remedy, thinned
 from bayplan.objects.meta import Document
 from bayplan.objects.nodes import NOT_READY, Node, Toleration
+from bayplan.scheduler.judgement import Judgement
+from bayplan.scheduler.rejections import Shortage
 from bayplan.simulation.clients.evict import CORDON, Obstacle
 from bayplan.simulation.new_nodes import PASSING_TAINTS
 from bayplan.simulation.question import Drain
@@ -28,6 +30,23 @@ def get_through(context: FixContext, obstacles: Sequence[Obstacle]) -> Iterator[
         yield from unpin(context) if context.spec.node_name else _heed_the_cordon(context)
     elif first.lacking:
         yield from _fewer_at_once(context)
+
+
+def bring_back(context: FixContext, judgement: Judgement) -> Iterator[Escalation]:
+    """For a pod that only a drained node suits. It is no cure for a lack of room on the others."""
+    action = context.run.question.action
+    if not isinstance(action, Drain) or action.reboot or action.new_node:
+        return
+    if any(
+        all(isinstance(each.rejection, Shortage) for each in said) for said in judgement.rejected.values()
+    ):
+        return
+    summary = "bring the same node back after its drain, as --reboot does"
+    if action.rolling:
+        summary = "upgrade the nodes in place, as --reboot does"
+    gives_up = "a node cannot be replaced this way, and the pods that need it are down until it is uncordoned"
+    flags = (("reboot", True), ("surge", 0)) if action.surge else (("reboot", True),)
+    yield [Remedy("reboot", "", Harm.MACHINES, summary, gives_up, flags=flags)]
 
 
 def _heed_the_cordon(context: FixContext) -> Iterator[Escalation]:

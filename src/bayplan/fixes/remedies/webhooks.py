@@ -99,7 +99,7 @@ def _keep_it_up(context: FixContext, server: Object) -> Iterator[Escalation]:
             replace(
                 each,
                 topic=server.ref,
-                summary=f"for the webhook's {server.ref}, {each.summary}",
+                summary=f"{each.summary}, to keep the webhook up",
                 gives_up=f"{each.gives_up}; {caution}",
                 lossless=False,
             )

@@ -100,7 +100,7 @@ def _unannotate_pods(context: FixContext, blockers: Sequence[Blocker]) -> Iterat
     yield from _unannotate(context, [each.pod for each in blockers if each.pod], "pod")
     if workloads := _workloads(context, blockers):
         settings = tuple(each.pod_metadata("false", "annotations", DO_NOT_DISRUPT) for each in workloads)
-        summary = f'set {DO_NOT_DISRUPT} to "false" in {listing([each.subject.ref for each in workloads])}'
+        summary = f'set {DO_NOT_DISRUPT} to "false"'
         gives_up = "the pods restart, and Karpenter may evict them from then on: ask whoever set it"
         yield [Remedy("do not disrupt template", "", Harm.DOWNTIME, summary, gives_up, settings)]
 
@@ -117,7 +117,7 @@ def _open_pdbs(context: FixContext, blockers: Sequence[Blocker]) -> Iterator[Esc
         if pod.ready:
             ref = (owner := _about(context, subject_of(context.store, pod))).subject.ref
             for steps in more_replicas(owner):
-                yield [replace(each, topic=ref, summary=f"in {ref}, {each.summary}") for each in steps]
+                yield [replace(each, topic=ref) for each in steps]
         yield from loosen_budget(budgets[0], pod)
 
 
@@ -164,10 +164,9 @@ def _find_places(context: FixContext, blockers: Sequence[Blocker]) -> Iterator[E
         repelled = [each for each in blockers if any(refusal.facts == taint for refusal in _refusals(each))]
         workloads = _workloads(context, repelled)
         if ideas := [steps[0] for each in workloads for steps in tolerate(each, taint)]:
-            summary = f"tolerate {taint} in {listing([each.subject.ref for each in workloads])}"
             settings = tuple(setting for each in ideas for setting in each.settings)
             gives_up = f"those workloads restart, and take room on the nodes that {taint.key} sets aside"
-            yield [replace(ideas[0], summary=summary, gives_up=gives_up, settings=settings)]
+            yield [replace(ideas[0], gives_up=gives_up, settings=settings)]
 
 
 def _keep_template(context: FixContext) -> Iterator[Escalation]:

@@ -1,0 +1,1 @@
+"""Keeps harmful advice out. Every remedy passes through it, the add-ons' too."""
