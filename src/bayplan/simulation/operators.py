@@ -27,7 +27,7 @@ class ShownController(NamedTuple):
     is_shown: Callable[[Store], bool]
     # Imports its class, which most clusters have no use for.
     load: Callable[[], type[Reconciler]]
-    # A kind without a view. The controller also joins once a change brings an object of it.
+    # As the store files it. The controller also joins once a change brings an object of it.
     group_kind: str = ""
 
 

@@ -6,8 +6,9 @@ from bayplan.cli.commands import bayplan as command
 from bayplan.objects.codec import to_builtins
 from bayplan.objects.gangs import PodGroup
 from bayplan.objects.storage import PersistentVolumeClaim
-from tests.addons.training.jobs import counts, live_pods, runtime, step, train_job
-from tests.support.builders import dumped, node, nodes, obj, write
+from tests.addons.training.jobs import counts, job_set, live_pods, part, runtime, step, train_job
+from tests.support.builders import dumped, node, nodes, obj, pod_spec, running, write
+from tests.support.operated import owned
 
 REF = "TrainJob/default/llm"
 GPU_TAINT = {"key": "gpu", "effect": "NoSchedule"}
@@ -189,3 +190,17 @@ def test_a_snapshot_plays_it_and_keeps_no_secret(tmp_path):
 def test_explain_makes_the_pods_of_a_job_that_has_none_yet():
     answer = bayplan.explain(bayplan.load(node("n0"), runtime(step(cpu="9")), train_job()), "trainjob/llm")
     assert [(each.code, each.object) for each in answer.findings] == [("unschedulable", REF)]
+
+
+@pytest.mark.parametrize("left_out", ["", "JobSet", "ClusterTrainingRuntime"])
+def test_a_dumped_job_is_the_workload_of_its_pods(left_out):
+    job = dumped(train_job({"numNodes": 1})) | {"status": {"jobsStatus": [{"name": "node", "active": 1}]}}
+    labels = {"jobset.sigs.k8s.io/jobset-name": "llm", "jobset.sigs.k8s.io/replicatedjob-name": "node"}
+    made = owned(job_set(part("node"), name="llm"), job)
+    template = {"metadata": {"labels": labels}, "spec": pod_spec(restartPolicy="OnFailure")}
+    spec = {"parallelism": 1, "completions": 1, "selector": {"matchLabels": labels}, "template": template}
+    child = owned(obj("batch/v1", "Job", "llm-node-0", "default", labels, spec=spec), made)
+    pod = owned(running("llm-node-0-abcde", "n0", labels=labels, restartPolicy="OnFailure"), child)
+    objects = [each for each in (dumped(runtime()), job, made, child, pod) if each["kind"] != left_out]
+    answer = bayplan.drain(bayplan.load(*nodes(), *objects), "n0", seed=0)
+    assert (answer.verdict, counts(answer)) == ("ok", [(REF, 1, 1, 0)])

@@ -10,7 +10,6 @@ from bayplan.addons.training import validation
 from bayplan.addons.training.checks import TrainingCheck
 from bayplan.addons.training.job_set import JobSetController
 from bayplan.addons.training.kubeflow import KubeflowOperator
-from bayplan.addons.training.trainer.controller import TrainJobController
 from bayplan.addons.training.views import JobSet, MPIJob, PyTorchJob, TFJob, TrainJob
 from bayplan.addons.training.workloads import JobSets, KubeflowJobs, TrainJobs
 from bayplan.apiserver.admission.webhooks.played import PlayedWebhooks
@@ -18,7 +17,8 @@ from bayplan.apiserver.validation import Validation
 from bayplan.apiserver.validation.problems import Problems
 from bayplan.extensions import RemediesIn
 from bayplan.objects.policy import MutatingWebhookConfiguration
-from bayplan.simulation.operators import AddonController
+from bayplan.reconciler import Reconciler
+from bayplan.simulation.operators import AddonController, ShownController
 
 
 class _JobSetWebhooks(PlayedWebhooks):
@@ -39,6 +39,12 @@ def _of_trainer(rule: str) -> Callable[..., Problems]:
     return lambda *given: getattr(import_module("bayplan.addons.training.trainer.validation"), rule)(*given)
 
 
+def _train_job_controller() -> type[Reconciler]:
+    from bayplan.addons.training.trainer.controller import TrainJobController
+
+    return TrainJobController
+
+
 BEHAVIOUR = Behaviour(
     validations=(
         Validation(TFJob, validation.tf_job_problems),
@@ -54,7 +60,7 @@ BEHAVIOUR = Behaviour(
     webhooks=(_JobSetWebhooks(), _TrainerWebhooks()),
     controllers=(
         AddonController(KubeflowOperator, (TFJob, PyTorchJob, MPIJob)),
-        AddonController(TrainJobController, (TrainJob,)),
+        ShownController(lambda store: bool(store.all(TrainJob)), _train_job_controller, "TrainJob"),
         AddonController(JobSetController, (JobSet, TrainJob)),
     ),
     workloads=(
