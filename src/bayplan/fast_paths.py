@@ -7,9 +7,15 @@ reads `fast_paths.enabled` where it begins, so a test can ask a question both wa
 - placing them as a batch, and rounds, in `scheduler/fastpath/`;
 - the node table that follows from the one before, in `scheduler/cache/nodes.py`;
 - the cache of node scores, in `scheduler/cache/score_cache.py`;
-- preemption's kept trials and its trial by subtraction, in `scheduler/plugins/default_preemption.py`;
 - a DaemonSet's progress from the nodes that changed, in `controllers/workloads/progress.py`;
+- preemption's ruling out of nodes and its kept trials, in `scheduler/plugins/default_preemption.py`;
+- its kept lineups and its trials on columns, in `scheduler/cache/lesser.py` and `lineup_table.py`;
+- passing over the nominated pods that no filter minds, in `scheduler/shape.py`;
 - starting pods as a batch, in `kubelet/kubelet.py`.
+
+The switch has no say in when a waiting pod is tried again, which is in `scheduler/sleepers.py`: each attempt
+draws from the generator and may leave an event. Its property test asks a new scheduler, with the switch off,
+whether a pod that sleeps could be placed or could preempt.
 """
 
 from __future__ import annotations

@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from bayplan.objects.meta import find_condition
+from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
 from bayplan.scheduler.scheduler import Scheduler
 from bayplan.scheduler.search import sample_size
@@ -59,6 +60,41 @@ def test_equal_waiting_pods_are_retried_only_until_one_fails(attempts):
         world.api.delete(get(world, name), grace_seconds=0)
     world.actor(SchedulerActor).run()
     assert attempts == ["p04", "p05", "p06"]
+
+
+def test_room_wakes_only_the_pods_that_could_have_it_and_in_their_order(attempts):
+    sizes = {"huge": "3", "first": "1500m", "second": "1600m", "small": "500m"}
+    tenants = [running(f"{name}{number}", name, cpu="2") for name in "ab" for number in range(2)]
+    elsewhere = pod("elsewhere", nodeSelector={HOST: "b"})
+    world = settled(node("a"), node("b"), *tenants, elsewhere)
+    for name, cpu in sizes.items():
+        create(world, pod(name, cpu=cpu))
+    world.actor(SchedulerActor).run()
+    attempts.clear()
+    world.api.delete(get(world, "a0"), grace_seconds=0)
+    world.actor(SchedulerActor).run()
+    assert attempts == ["first", "small"]
+
+
+def test_a_taint_and_a_stranger_do_not_wake_a_pod_that_seeks_company(attempts):
+    term = {"labelSelector": {"matchLabels": {"app": "db"}}, "topologyKey": HOST}
+    affinity = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    world = settled(node("a"), node("b"), running("tenant", "a"), pod("web", affinity=affinity))
+    attempts.clear()
+    create(world, running("stranger", "b", labels={"app": "mail"}))
+    world.api.delete(get(world, "tenant"), grace_seconds=0)
+    closed = world.store.get(Node, "a")
+    world.api.update(replace(closed, spec=replace(closed.spec, unschedulable=True)))
+    world.actor(SchedulerActor).run()
+    assert attempts == []
+
+
+def test_failed_attempts_are_counted_across_forks():
+    world = settled(node("n"), pod("one", cpu="9"))
+    before, twin = world.scheduler.failed_attempts, world.fork()
+    create(twin, pod("two", cpu="8"))
+    twin.actor(SchedulerActor).run()
+    assert (world.scheduler.failed_attempts, twin.scheduler.failed_attempts) == (before, before + 1)
 
 
 def test_at_rest_every_waiting_pod_carries_the_current_message():

@@ -12,9 +12,9 @@ from bayplan.controllers.workloads import pod_controller
 from bayplan.objects.meta import Condition
 from bayplan.objects.pods import Pod
 from bayplan.scheduler import search
+from bayplan.scheduler.cache.lineup_table import LineupTable
 from bayplan.scheduler.cache.score_cache import NodeScoreCache
 from bayplan.scheduler.fastpath import batches, rounds
-from bayplan.scheduler.plugins.node_resources_fit import Fit
 from bayplan.simulation.scheduling import SchedulerActor
 from bayplan.store import Store
 from tests.scheduler.clusters import (
@@ -114,7 +114,7 @@ FAST_PATHS = (
     (rounds, "place_equals"),
     (rounds, "place_resized"),
     (NodeScoreCache, "update"),
-    (Fit, "victims"),
+    (LineupTable, "_write"),
 )
 
 
@@ -140,7 +140,7 @@ def used(monkeypatch):
 
 @pytest.mark.usefixtures("small_samples")
 def test_those_cases_take_every_fast_path(used):
-    for seed in range(4):
+    for seed in range(8):
         answers(seed)
     assert len(used) == len(FAST_PATHS)
     assert min(used.values()) > 20

@@ -10,7 +10,7 @@ from bayplan.results.problems import Problem
 from bayplan.simulation.run import Run
 
 # The weights of the counts, set from profiles. A unit is of the order of 0.1 ms.
-PER_REPLAY, PER_EVENT = 100, 3
+PER_REPLAY, PER_EVENT, PER_FAILED_ATTEMPT = 100, 3, 3
 _PER_WAITING_POD, _PER_JUDGEMENT = 4, 10
 _NODES_FORKED_PER_UNIT, _NODES_JUDGED_PER_UNIT = 8, 2
 _PER_DECISION, _NODES_LAID_OUT_PER_UNIT = 100, 40
@@ -29,7 +29,8 @@ def work_of(run: Run, problems: Sequence[Problem]) -> int:
     judging = sum(
         _PER_JUDGEMENT + len(each.rejected) // _NODES_JUDGED_PER_UNIT for each in judged.values() if each
     )
-    return fixed_work(run, problems) + len(run.furthest.events) * PER_EVENT + judging + _growing(run)
+    playing = len(run.furthest.events) * PER_EVENT + run.furthest.failed_attempts * PER_FAILED_ATTEMPT
+    return fixed_work(run, problems) + playing + judging + _growing(run)
 
 
 def _growing(run: Run) -> int:

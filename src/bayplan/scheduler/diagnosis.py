@@ -41,6 +41,8 @@ class Diagnosis:
         # The nodes on which removing pods might help.
         self.resolvable = table.mask(False)
         self.refusers: list[Plugin] = []
+        # The nodes on which a filter minds a nominated pod, if there are any.
+        self.contested = None if shape.unfit else shape.contested()
         if shape.unfit:
             plugin, unfit = shape.unfit[0]
             self.refusers.append(plugin)
@@ -66,7 +68,7 @@ class Diagnosis:
             if self.cluster.release.has(COUNTS_NODES_RULED_OUT_EARLY):
                 reasons[f"node(s) didn't satisfy plugin(s) [{names}]"] = table.size - int(left.sum())
             self.refusers += shape.narrowed_by
-        if (contested := shape.contested()) is not None:
+        if (contested := self.contested) is not None:
             for row in np.flatnonzero(left & contested).tolist():
                 trial = NodeTrial(shape, row)
                 if status := trial.status():

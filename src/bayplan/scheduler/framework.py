@@ -12,8 +12,10 @@ from bayplan.objects.meta import Object
 from bayplan.objects.pods import Pod
 from bayplan.scheduler.cache.cluster import Cluster
 from bayplan.scheduler.cache.demand import Demand, demand_of
+from bayplan.scheduler.cache.domain_counts import Query
 from bayplan.scheduler.cache.node_info import NodeInfo
 from bayplan.scheduler.cache.nodes import Column, Mask, Rows
+from bayplan.scheduler.cache.reservations import HeldTerm
 from bayplan.scheduler.cache.usage import Demands
 from bayplan.scheduler.rejections import Rejection
 from bayplan.unknowns import Unknown
@@ -22,6 +24,8 @@ MAX_SCORE = 100
 
 # Changes that can help a waiting pod, beside a change to an object of some kind, which goes by that kind.
 POD_LEFT, POD_CAME = "pod left", "pod came"
+# A node has gained a taint or a cordon, and is otherwise as it was.
+NODE_TAINTED = "node tainted"
 
 
 class PluginError(Exception):
@@ -75,6 +79,10 @@ class Filter:
     candidates: Column | None = None
     # A filter that can end the whole attempt in an error sets this to (), and is given those before it.
     earlier: Sequence[Filter] | None = None
+    # The pods that bear on nodes other than their own, if it can list them. It must then override `swayed`.
+    counted: Sequence[Query | HeldTerm] | None = None
+    # Whether a taint on one node may let the pod onto another.
+    honours_taints = False
 
     def failures(self, rows: Rows) -> Iterable[Failure]:
         """What the FailedScheduling message counts."""
@@ -95,6 +103,14 @@ class Filter:
         """
         failures = [failure for failure in self.failures(slice(row, row + 1)) if failure.refused[0]]
         return FilterTrial(Status(tuple(failure.reason for failure in failures), False) if failures else None)
+
+    def minds(self, pod: Pod) -> bool:
+        """Whether putting this pod on a node may change a trial, other than by the room that it takes."""
+        return not self.checks_only_room
+
+    def swayed(self, priority: int) -> list[int] | None:
+        """The rows whose trial may change as pods below a priority are taken off. None means any."""
+        return None
 
     def error(self) -> str | None:
         """The message of an error on a node that the earlier filters let through."""
@@ -126,6 +142,12 @@ class FixedFilter(Filter):
 
     def trial(self, row: int) -> FilterTrial:
         return FilterTrial() if self.allowed[row] else super().trial(row)
+
+    def minds(self, pod: Pod) -> bool:
+        return False
+
+    def swayed(self, priority: int) -> list[int]:
+        return []
 
 
 class Unfit(NamedTuple):

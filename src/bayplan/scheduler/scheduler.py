@@ -7,7 +7,7 @@ import random
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from itertools import zip_longest
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from bayplan import fast_paths
 from bayplan.objects.devices import has_claims
@@ -15,13 +15,14 @@ from bayplan.objects.gangs import PodGroup
 from bayplan.objects.meta import Object
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
-from bayplan.scheduler.cache.cluster import Cluster
+from bayplan.scheduler.cache.cluster import Cluster, only_tainted
 from bayplan.scheduler.config import SchedulerConfig
 from bayplan.scheduler.decisions import Placement, Unschedulable
 from bayplan.scheduler.diagnosis import Diagnosis
 from bayplan.scheduler.explanation import blockers
 from bayplan.scheduler.fastpath.batches import BatchPlacement, BatchPlacer
-from bayplan.scheduler.framework import POD_CAME, POD_LEFT, PluginError
+from bayplan.scheduler.framework import PluginError
+from bayplan.scheduler.hopes import hope_of
 from bayplan.scheduler.judgement import Blocker, Judgement
 from bayplan.scheduler.plugins.dynamic_resources import device_unknowns, unseen_provider
 from bayplan.scheduler.post_filter import PostFilterResult, run_post_filters
@@ -49,13 +50,6 @@ _NO_CLAIMS = "this scheduler does not create the ResourceClaim for extended reso
 _MAX_SHAPES = 256
 
 
-class _KnownFailure(NamedTuple):
-    """How the last pod of a shape failed. The next fails likewise until the cluster's version changes."""
-
-    version: int
-    failure: Unschedulable
-
-
 class Scheduler:
     """One kube-scheduler: it watches a store, queues the pods that wait, and decides where each goes.
 
@@ -67,7 +61,10 @@ class Scheduler:
     def __init__(self, store: Store, config: SchedulerConfig, *, creates_claims: bool = False) -> None:
         """`creates_claims` says that the caller can create the claim for a pod's extended resources."""
         self._creates_claims = creates_claims
-        self.config, self.cluster, self.queue = config, Cluster(store, config.release), Queue()
+        self.config, self.cluster = config, Cluster(store, config.release)
+        self.queue = Queue(self.cluster)
+        # The cycles that found no node, those before a fork included. Bounds on work count them.
+        self.failed_attempts = 0
         # The row at which the next search starts.
         self._start = 0
         self._attach(store)
@@ -82,7 +79,8 @@ class Scheduler:
 
     def fork(self, store: Store) -> Scheduler:
         twin = copy.copy(self)
-        twin.cluster, twin.queue = self.cluster.fork(store), self.queue.fork()
+        twin.cluster = self.cluster.fork(store)
+        twin.queue = self.queue.fork(twin.cluster)
         twin._attach(store)
         twin.gangs = self.gangs and self.gangs.fork(twin)
         return twin
@@ -100,6 +98,9 @@ class Scheduler:
         # The first shape of each family that differs only in resources. The others are made from it.
         self._bases: dict[Hashable, Shape] = {}
         self._epoch = -1
+        # How the last pod of each shape failed. The next fails likewise until the cluster's version changes.
+        self._failures: dict[Hashable, Unschedulable] = {}
+        self._failed_at = -1
         # The shape of the latest cycle.
         self._latest: Shape | None = None
         self._batches = BatchPlacer()
@@ -110,13 +111,20 @@ class Scheduler:
     def _object_changed(self, old: Object | None, new: Object | None) -> None:
         obj = new or old
         if isinstance(old, Node | None) and isinstance(new, Node | None):
-            if self.cluster.node_changed(old, new):
-                self.queue.note("Node")
+            self._node_changed(old, new)
         elif isinstance(obj, PodGroup):
             self._coschedule().group_changed(obj.key)
         elif obj is not None:
             self.cluster.object_changed(old, new)
             self.queue.note(obj.kind)
+
+    def _node_changed(self, old: Node | None, new: Node | None) -> None:
+        if not self.cluster.node_changed(old, new):
+            return
+        if old is not None and new is not None and only_tainted(old, new):
+            self.queue.node_tainted(self.cluster.nodes.rows.get(new.key))
+        else:
+            self.queue.nodes_changed()
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         left = old if old is not None and old.spec.node_name and not old.finished else None
@@ -127,10 +135,12 @@ class Scheduler:
             return
         if left is not None:
             self.cluster.pod_changed(left, -1)
-            self.queue.note(POD_LEFT)
+            self.queue.pod_changed(left, -1)
+            if came is None or not _same_room(left, came):
+                self.queue.room_freed(self.cluster.nodes.rows.get(left.spec.node_name))
         if came is not None:
             self.cluster.pod_changed(came, 1)
-            self.queue.note(POD_CAME)
+            self.queue.pod_changed(came, 1)
         waited = old if old is not None and not old.spec.node_name and old.active else None
         waits = new if new is not None and not new.spec.node_name and new.active else None
         if waited is not None or waits is not None:
@@ -141,7 +151,8 @@ class Scheduler:
         if (placed := self._batches.latest) is not None and old is placed.pods:
             self.cluster.batch_came(new, placed.rows)
             self.queue.remove_newcomers(len(new))
-            self.queue.note(POD_CAME)
+            for pod in new if self.queue.sleepers else new[:1]:
+                self.queue.pod_changed(pod, 1)
         elif old and old[0].spec.node_name:
             self.cluster.pods_started(new)
         else:
@@ -153,7 +164,7 @@ class Scheduler:
             if new is not None and _same_request(old, new):
                 return
             self.cluster.withdraw(old.key)
-            self.queue.note(POD_LEFT)
+            self.queue.room_freed(self.cluster.nodes.rows.get(old.status.nominated_node_name))
         profile = None if new is None else self.config.profiles.get(new.spec.scheduler_name)
         gated = new is not None and profile is not None and profile.gates(new)
         if new is not None and profile is not None and new.status.nominated_node_name:
@@ -183,17 +194,28 @@ class Scheduler:
                 continue
             decision = self.decide(pod, rng)
             if isinstance(decision, Unschedulable):
-                profile = self.config.profiles[pod.spec.scheduler_name]
-                alone = (
-                    pod.status.nominated_node_name
-                    or decision.post_filter.nomination
-                    or profile.each_pod_alone
-                )
-                parking = Parking(decision.wakes_on, self.cluster.version)
-                queue.park(key, key if alone else shape_key(pod, parking=True), parking)
+                self._park(pod, decision)
                 if not decision.message:
                     continue
             yield decision
+
+    def _park(self, pod: Pod, failure: Unschedulable) -> None:
+        profile, result = self.config.profiles[pod.spec.scheduler_name], failure.post_filter
+        nominated = pod.status.nominated_node_name
+        alone = nominated or result.nomination or profile.each_pod_alone
+        key, group = pod.key, pod.key if alone else shape_key(pod, parking=True)
+        hope = None
+        # A pod whose nomination changes is tried again at once.
+        stays = result.nomination is None and not (nominated and result.withdraws)
+        if stays and failure.wakes_on is not None and self._is_shared(pod, profile):
+            if self.queue.join(key, group):
+                return
+            hope = hope_of(pod, self._shape(pod, profile)) if self.cluster.nodes.size else None
+        self.queue.park(key, group, Parking(failure.wakes_on, self.cluster.version, hope))
+
+    def _is_shared(self, pod: Pod, profile: Profile) -> bool:
+        """Whether a pod's shape serves all with the same key."""
+        return not profile.each_pod_alone and not self.cluster.backed_by_devices(pod)
 
     def postpone(self, pod: Pod) -> None:
         """Park a pod whose placement could not be carried out, until anything changes."""
@@ -224,6 +246,9 @@ class Scheduler:
 
     def decide(self, pod: Pod, rng: random.Random) -> Placement | Unschedulable:
         """One scheduling cycle, for a pod that one of the profiles takes."""
+        is_known = self._failed_at == self.cluster.version and not pod.status.nominated_node_name
+        if is_known and (failure := self._failures.get(shape_key(pod))):
+            return failure._replace(pod=pod)
         try:
             shape = self._latest = self._shape(pod, self.config.profiles[pod.spec.scheduler_name])
             if not pod.status.nominated_node_name:
@@ -239,16 +264,17 @@ class Scheduler:
     def _search(self, pod: Pod, shape: Shape, rng: random.Random) -> Placement | Unschedulable:
         cluster = self.cluster
         if size := cluster.nodes.size:
-            known: _KnownFailure | None = shape.notes.get(_KnownFailure)
-            if known and known.version == cluster.version and not pod.status.nominated_node_name:
-                return known.failure._replace(pod=pod)
             shape.repeat()
             rows, self._start = sample_feasible(shape, self._start % size, _wanted(shape))
             if rows is not None:
                 return self._placement(pod, shape, best(shape, rows, rng))
         failure = self._failure(pod, shape, rng)
-        if not failure.post_filter.nomination and not pod.status.nominated_node_name:
-            shape.notes[_KnownFailure] = _KnownFailure(cluster.version, failure)
+        self.failed_attempts += 1
+        is_alone = failure.post_filter.nomination or pod.status.nominated_node_name
+        if not is_alone and self._is_shared(pod, shape.profile):
+            if self._failed_at != cluster.version:
+                self._failures, self._failed_at = {}, cluster.version
+            self._failures[shape_key(pod)] = failure
         return failure
 
     def _placement(self, pod: Pod, shape: Shape, row: int) -> Placement:
@@ -381,10 +407,13 @@ def _wanted(shape: Shape) -> int:
 
 
 def _same_footprint(old: Pod, new: Pod) -> bool:
+    return old.metadata is new.metadata and _same_room(old, new)
+
+
+def _same_room(old: Pod, new: Pod) -> bool:
     before, after = old.status, new.status
     return (
         old.spec is new.spec
-        and old.metadata is new.metadata
         and before.container_statuses is after.container_statuses
         and before.init_container_statuses is after.init_container_statuses
         and before.resources is after.resources

@@ -243,11 +243,18 @@ class Shape:
 
     def contested(self) -> Mask | None:
         """The nodes whose nominated pods need a trial. Their resources alone are already in the columns."""
-        if not self._topological and all(each.checks_only_room for each in self._local):
+        filters = [each for each in (*self._local, *self._topological) if not each.checks_only_room]
+        if not filters or not self.cluster.promised:
             return None
-        promised, priority = self.cluster.promised, self.pod.priority
-        masks = [usage.of("pods") > 0 for level, usage in promised.items() if level >= priority]
-        return np.logical_or.reduce(masks) if masks else None
+        table, priority = self.cluster.nodes, self.pod.priority
+        pods = [pod for pod in self.cluster.nominees if (pod.spec.priority or 0) >= priority]
+        if fast_paths.enabled:
+            pods = [pod for each in filters for pod in filter(each.minds, pods)]
+        if not pods:
+            return None
+        contested = table.mask(False)
+        contested[table.rows_of(pod.status.nominated_node_name for pod in pods)] = True
+        return contested
 
     @property
     def scorers(self) -> list[Weighted]:

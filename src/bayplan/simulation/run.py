@@ -128,6 +128,11 @@ class Run:
         return self._earlier_events + self.world.api.events
 
     @property
+    def failed_attempts(self) -> int:
+        """How often the scheduler has looked for a node and found none, most of which leave no event."""
+        return self.world.scheduler.failed_attempts - self.before.scheduler.failed_attempts
+
+    @property
     def seconds(self) -> float:
         return self.world.clock.since(self.started)
 

@@ -7,6 +7,7 @@ import math
 import time
 from typing import NamedTuple
 
+from bayplan.scheduler.cache.cluster import Cluster
 from bayplan.scheduler.queue import Queue
 
 
@@ -18,8 +19,8 @@ class _Pause(NamedTuple):
 class PacedQueue(Queue):
     """Holds back a pod that has `failed`, for twice as long each time, until `release` lets it in."""
 
-    def __init__(self, first_s: float, longest_s: float) -> None:
-        super().__init__()
+    def __init__(self, cluster: Cluster, first_s: float, longest_s: float) -> None:
+        super().__init__(cluster)
         self._first_s, self._longest_s = first_s, longest_s
         # By pod: its latest pause.
         self._pauses: dict[str, _Pause] = {}

@@ -57,7 +57,9 @@ class Term:
         self._rng, self._store = random.Random(settings.seed), Store()
         self._mirror = Mirror(self._store)
         scheduler = self._scheduler = Scheduler(self._store, settings.config)
-        self._queue = scheduler.queue = PacedQueue(settings.first_backoff_s, settings.longest_backoff_s)
+        self._queue = scheduler.queue = PacedQueue(
+            scheduler.cluster, settings.first_backoff_s, settings.longest_backoff_s
+        )
         self._shadow = Shadow(scheduler, self._rng) if settings.shadow else None
         self._reflectors = {
             kind: Reflector(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from operator import methodcaller
 from typing import Self, TypeVar, cast
 
@@ -36,6 +36,9 @@ class Tracker:
 
     def pod_changed(self, pod: Pod, row: int, sign: int) -> None:
         """A pod has come to a node, with a sign of 1, or has left it, with -1."""
+
+    def pod_started(self, pod: Pod, row: int) -> None:
+        """A placed pod has a new start time."""
 
     def object_changed(self, old: Object | None, new: Object | None) -> None:
         """Anything but a pod or a node has changed."""
@@ -133,6 +136,16 @@ class Cluster:
     def nominated_at(self, row: int, priority: int) -> list[Pod]:
         """The nominated pods that a pod of this priority must leave room for."""
         return [pod for pod in self.nominated[self.nodes.names[row]].values() if pod.priority >= priority]
+
+    @property
+    def nominees(self) -> Collection[Pod]:
+        return self._nominations.values()
+
+    def rows_below(self, priority: int, pods: Iterable[Pod]) -> list[int]:
+        """The rows on which those of some pods take room that are below a priority."""
+        rows = self.nodes.rows
+        lesser = (pod for pod in pods if (pod.spec.priority or 0) < priority and not pod.finished)
+        return [rows[pod.spec.node_name] for pod in lesser if pod.spec.node_name in rows]
 
     def count(self, query: Query) -> DomainCounts:
         return self._counts.of_query(query)
@@ -297,6 +310,8 @@ class Cluster:
         for pod in pods:
             if (row := rows.get(pod.spec.node_name)) is not None:
                 versions[row] += 1
+                if self._trackers:
+                    self._tell_trackers(methodcaller("pod_started", pod, row))
 
     def _hold(self, pod: Pod, reservations: list[Reservation], sign: int) -> None:
         key, holders = pod.key, self._holders
@@ -340,6 +355,13 @@ class Cluster:
             if pod.priority not in self.promised:
                 self.promised[pod.priority] = ResourceUsage(self.nodes)
             self.promised[pod.priority].change(self.footprint(pod), row, sign)
+
+
+def only_tainted(old: Node, new: Node) -> bool:
+    """Whether all that scheduling sees of a change to a node is that it gained taints or a cordon."""
+    before, after = old.spec, new.spec
+    is_closed = after.unschedulable >= before.unschedulable and set(before.taints) <= set(after.taints)
+    return is_closed and _fixed_part(old) == _fixed_part(new)
 
 
 def _fixed_part(node: Node) -> tuple[object, ...]:

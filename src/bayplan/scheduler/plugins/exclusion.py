@@ -16,6 +16,7 @@ from bayplan.scheduler.rejections import Rejection
 
 class Exclusion(Filter):
     node_local = True
+    counted = ()
 
     def __init__(
         self,
@@ -45,6 +46,13 @@ class Exclusion(Filter):
                 self._word(reservation, key) for reservation, key in held if reservation in self._counts
             )
         )
+
+    def minds(self, pod: Pod) -> bool:
+        return any(each in self._counts for each in reservations_of(pod, self._cluster.release))
+
+    def swayed(self, priority: int) -> list[int]:
+        rows: list[int] = self.failures(slice(None))[0].refused.nonzero()[0].tolist()
+        return rows
 
     def trial(self, row: int) -> FilterTrial:
         def weight(pod: Pod) -> int:

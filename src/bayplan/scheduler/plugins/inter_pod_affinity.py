@@ -196,6 +196,8 @@ class _Company(Filter):
         self.far = [_count(cluster, term, _query([term], namespace, cluster.release)) for term in far]
         self.held = [_count(cluster, each.term, each) for each in held]
         self._apart = self.far + self.held
+        self.counted = self._subjects = [count.subject for count in (*self.near[:1], *self._apart)]
+        self._queries = [each for each in self._subjects if isinstance(each, Query)]
         self.own_kind = self.companions is not None and self.companions.matches(pod, cluster.store)
         self._examples: dict[int, tuple[int, dict[int, str]]] = {}
 
@@ -260,6 +262,23 @@ class _Company(Filter):
             }
             self._examples[id(count)] = cluster.version, by_code
         return by_code[int(count.domains.codes[row])]
+
+    def minds(self, pod: Pod) -> bool:
+        store, meta = self.cluster.store, pod.metadata
+        for query in self._queries:
+            if query.selector.matches(meta.labels) and query.covers(meta.namespace, store):
+                return True
+        terms = pod.spec.affinity.pod_anti_affinity.required
+        return bool(terms) and any(_concerns(term, meta.namespace, self.pod, store) for term in terms)
+
+    def swayed(self, priority: int) -> list[int]:
+        cluster, pods = self.cluster, list[Pod]()
+        for subject in self._subjects:
+            if isinstance(subject, Query):
+                pods += subject.placed(cluster.store)
+            else:
+                pods += filter(None, (cluster.store.get(Pod, key) for key, _ in cluster.holders(subject)))
+        return cluster.rows_below(priority, pods)
 
     def trial(self, row: int) -> FilterTrial:
         return _CompanyTrial(self, row)

@@ -137,32 +137,9 @@ class Fit(Filter):
                 )
         return found
 
-    def victims(self, row: int, pods: Sequence[Demand]) -> list[int]:
-        """What a trial comes to: the places of those that cannot be given back in turn, once all are gone.
-
-        Empty if there is room already, or none even without them.
-        """
-        cluster, spare = self._cluster, {}
-        for name, amount in self._wanted_at(row).items():
-            left = cluster.free.of(name).item(row) - amount
-            for priority, promised in cluster.promised.items():
-                if priority >= self._priority:
-                    left -= promised.of(name).item(row)
-            # What suffices with all of them there suffices with any.
-            if left < 0:
-                spare[name] = left + sum([each.amounts.get(name, 0) for each in pods])
-                if spare[name] < 0:
-                    return []
-        victims = []
-        for place, each in enumerate(pods):
-            for name, left in spare.items():
-                if each.amounts.get(name, 0) > left:
-                    victims.append(place)
-                    break
-            else:
-                for name in spare:
-                    spare[name] -= each.amounts.get(name, 0)
-        return victims
+    def spare(self, rows: Rows) -> dict[str, Column]:
+        """What would be left of each resource with the pod there, which is below zero where it lacks."""
+        return {resource: self._free(resource, rows) - amount for resource, amount in self.wanted.items()}
 
     def trial(self, row: int) -> FilterTrial:
         return _FitTrial(self._cluster, self._wanted_at(row), row)

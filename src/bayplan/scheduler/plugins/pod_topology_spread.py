@@ -77,6 +77,7 @@ class _CountedConstraint(NamedTuple):
     # Only the eligible nodes are counted.
     domains: Domains
     counts: DomainCounts
+    query: Query
 
 
 class PodTopologySpread(Plugin):
@@ -101,7 +102,9 @@ class PodTopologySpread(Plugin):
 
     def pre_filter(self, pod: Pod, cluster: Cluster) -> Filter | None:
         constraints = self._constraints(pod, cluster.store, "DoNotSchedule")
-        return _Spread(pod, _rules(pod, constraints, cluster, all_keys=True)) if constraints else None
+        return (
+            _Spread(pod, cluster, _rules(pod, constraints, cluster, all_keys=True)) if constraints else None
+        )
 
     def pre_score(self, pod: Pod, cluster: Cluster) -> Scorer | None:
         constraints = self._constraints(pod, cluster.store, "ScheduleAnyway")
@@ -156,11 +159,8 @@ def _rules(
         selector = each.label_selector or LabelSelector()
         # Here an empty selector counts no pod, as an absent one does.
         scope = Scope(() if selector.empty else (pod.metadata.namespace,))
-        rules.append(
-            _CountedConstraint(
-                each, domains, cluster.count(Query(selector, (scope,), with_terminating=False))
-            )
-        )
+        query = Query(selector, (scope,), with_terminating=False)
+        rules.append(_CountedConstraint(each, domains, cluster.count(query), query))
     return rules
 
 
@@ -216,9 +216,12 @@ class _Limit:
 
 
 class _Spread(Filter):
-    def __init__(self, pod: Pod, rules: list[_CountedConstraint]) -> None:
-        self._namespace = pod.metadata.namespace
+    def __init__(self, pod: Pod, cluster: Cluster, rules: list[_CountedConstraint]) -> None:
+        self._namespace, self._cluster = pod.metadata.namespace, cluster
         self._limits = [_Limit(pod, rule) for rule in rules]
+        # What a default constraint counts changes with the pod's Services and its owner.
+        self.counted = [rule.query for rule in rules] if pod.spec.topology_spread_constraints else None
+        self.honours_taints = any(rule.constraint.node_taints_policy == "Honor" for rule in rules)
 
     def passes(self, rows: Rows) -> Mask:
         mask = self._limits[0].passes(rows)
@@ -250,6 +253,16 @@ class _Spread(Filter):
                     emptiest = limit.domains.values[limit.eligible[limit.counts[limit.eligible].argmin()]]
                 found.append(Skewed(_SKEWED, limit.constraint, domain, count + limit.own, least, emptiest))
         return found
+
+    def minds(self, pod: Pod) -> bool:
+        is_near = pod.metadata.namespace == self._namespace
+        return is_near and any(_selects(limit.constraint, pod) for limit in self._limits)
+
+    def swayed(self, priority: int) -> list[int]:
+        select = self._cluster.store.select_pods
+        selectors = (limit.constraint.label_selector for limit in self._limits)
+        pods = (pod for selector in selectors for pod in select(self._namespace, selector))
+        return self._cluster.rows_below(priority, pods)
 
     def trial(self, row: int) -> FilterTrial:
         return _SpreadTrial(self._namespace, self._limits, row)

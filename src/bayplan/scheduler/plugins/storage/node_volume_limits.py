@@ -20,6 +20,7 @@ from bayplan.objects.storage import (
 )
 from bayplan.scheduler.cache.cluster import Cluster
 from bayplan.scheduler.cache.nodes import Column, Mask, NodeTable, Rows
+from bayplan.scheduler.cache.reservations import may_attach
 from bayplan.scheduler.framework import POD_LEFT, Failure, Filter, FilterTrial, FixedFilter, Plugin, Status
 from bayplan.scheduler.plugins.storage.volumes import (
     MIGRATIONS,
@@ -171,6 +172,7 @@ def _behind(claim: PersistentVolumeClaim, store: Store) -> _Attachable | None:
 
 class _Limits(Filter):
     node_local = True
+    counted = ()
 
     def __init__(self, cluster: Cluster, wanted: list[_Attachable], room: list[Column]) -> None:
         self._cluster, self._wanted = cluster, wanted
@@ -190,6 +192,13 @@ class _Limits(Filter):
             Described(_REASON, f"{driver} would have {count} volumes attached; the node's limit is {limit}")
             for driver, count, limit in self.trial(row).excesses()
         ]
+
+    def minds(self, pod: Pod) -> bool:
+        return any(map(may_attach, pod.spec.volumes))
+
+    def swayed(self, priority: int) -> list[int]:
+        rows: list[int] = (self._cluster.mounts > self._room).nonzero()[0].tolist()
+        return rows
 
     def trial(self, row: int) -> _Attached:
         return _Attached(self._cluster, self._wanted, row)

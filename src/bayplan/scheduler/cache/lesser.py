@@ -1,0 +1,129 @@
+"""The pods that preemption may remove: what they take of each node, and the order in which they stay."""
+
+from __future__ import annotations
+
+import math
+from typing import Self
+
+from msgspec import Struct
+
+from bayplan import fast_paths
+from bayplan.objects.maps import Labels
+from bayplan.objects.meta import Object
+from bayplan.objects.pods import Pod
+from bayplan.objects.policy import PodDisruptionBudget
+from bayplan.scheduler.cache.cluster import Cluster, Tracker
+from bayplan.scheduler.cache.usage import ResourceUsage
+
+
+class Lineup(Struct, frozen=True, gc=False):
+    """A node's lesser pods, in the order in which they are given back: the protected first, by importance."""
+
+    pods: list[Pod]
+    # For each: its negated priority, and when it started.
+    importance: list[tuple[int, float]]
+    # How many would break a budget, if all the more important ones were lost too.
+    protected: int
+
+
+class Lesser(Tracker):
+    """The pods below a priority, and what they take."""
+
+    def __init__(self, cluster: Cluster, priority: int) -> None:
+        super().__init__(cluster)
+        self.priority = priority
+        rows, footprint = cluster.nodes.rows, cluster.footprint
+        below = [pod for pod in cluster.store.all(Pod) if (pod.spec.priority or 0) < priority]
+        placed = (pod for pod in below if pod.spec.node_name in rows and not pod.finished)
+        taken = ((rows[pod.spec.node_name], footprint(pod)) for pod in placed)
+        self.usage = ResourceUsage(cluster.nodes, taken)
+        self._forget()
+
+    def _forget(self) -> None:
+        self._lineups: dict[int, Lineup] = {}
+        self._budgets_of: dict[tuple[str, Labels], list[str]] = {}
+        # By budget: the rows whose lineups have read its status.
+        self._readers: dict[str, set[int]] = {}
+
+    def lineup(self, row: int) -> Lineup:
+        """The same object, for as long as it holds."""
+        if not fast_paths.enabled:
+            self._forget()
+        lineup = self._lineups.get(row)
+        if lineup is None:
+            lineup = self._lineups[row] = self._line_up(row)
+        return lineup
+
+    def _line_up(self, row: int) -> Lineup:
+        cluster, bar = self.cluster, self.priority
+        present = cluster.store.pods_on(cluster.nodes.names[row])
+        pods = [pod for pod in present if (pod.spec.priority or 0) < bar and not pod.finished]
+        importance = list(map(_importance, pods))
+        allowed: dict[str, int] = {}
+        protected: list[int] = []
+        others: list[int] = []
+        for place in sorted(range(len(pods)), key=importance.__getitem__):
+            (protected if self._breaks_budget(pods[place], allowed) else others).append(place)
+        for key in allowed:
+            self._readers.setdefault(key, set()).add(row)
+        order = protected + others
+        return Lineup([pods[at] for at in order], [importance[at] for at in order], len(protected))
+
+    def _breaks_budget(self, pod: Pod, allowed: dict[str, int]) -> bool:
+        """Charge the loss of a pod to what its budgets still allow."""
+        meta, store, breaks = pod.metadata, self.cluster.store, False
+        keys = self._budgets_of.get((meta.namespace, meta.labels))
+        if keys is None:
+            budgets = store.selecting(PodDisruptionBudget, pod) if meta.labels else ()
+            # Unlike eviction, preemption takes an empty selector to match nothing.
+            keys = [each.key for each in budgets if each.spec.selector and not each.spec.selector.empty]
+            self._budgets_of[meta.namespace, meta.labels] = keys
+        for key in keys:
+            budget = store.get(PodDisruptionBudget, key)
+            assert budget is not None
+            left = allowed.setdefault(key, budget.status.disruptions_allowed)
+            if meta.name not in budget.status.disrupted_pods:
+                allowed[key] = left - 1
+                breaks = breaks or left < 1
+        return breaks
+
+    def object_changed(self, old: Object | None, new: Object | None) -> None:
+        if not isinstance(old or new, PodDisruptionBudget):
+            return
+        if not (isinstance(old, PodDisruptionBudget) and isinstance(new, PodDisruptionBudget)) or (
+            old.spec.selector != new.spec.selector
+        ):
+            self._forget()
+        elif _allowance(old) != _allowance(new):
+            for row in self._readers.pop(new.key, ()):
+                self._lineups.pop(row, None)
+
+    def pod_changed(self, pod: Pod, row: int, sign: int) -> None:
+        if (pod.spec.priority or 0) < self.priority:
+            self.usage.change(self.cluster.footprint(pod), row, sign)
+            self._lineups.pop(row, None)
+
+    def pod_started(self, pod: Pod, row: int) -> None:
+        if (pod.spec.priority or 0) < self.priority:
+            self._lineups.pop(row, None)
+
+    def fork(self, cluster: Cluster) -> Self:
+        twin = self.copy_for(cluster)
+        twin.usage = self.usage.copy()
+        twin._forget()
+        return twin
+
+
+def lesser_than(priority: int, cluster: Cluster) -> Lesser | None:
+    """None if no placed pod is below this priority."""
+    lower = [level for level, count in cluster.priorities.items() if count and level < priority]
+    return cluster.tracker(Lesser, max(lower) + 1) if lower else None
+
+
+def _importance(pod: Pod) -> tuple[int, float]:
+    started = pod.status.start_time
+    return -(pod.spec.priority or 0), started.timestamp() if started else math.inf
+
+
+def _allowance(budget: PodDisruptionBudget) -> tuple[object, ...]:
+    return budget.status.disruptions_allowed, budget.status.disrupted_pods
