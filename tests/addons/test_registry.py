@@ -7,7 +7,11 @@ import pytest
 
 from tests.addons.written_from_reads import ROOT, up_to_date
 
-NAMES = re.compile(r"istio|kubeflow|job_?set|pytorch|tfjob|mpijob|training|sidecar.inject", re.IGNORECASE)
+NAMES = re.compile(
+    r"karpenter\.sh|argoproj|cluster-autoscaler|ClusterAutoscaler\b|"
+    r"istio|kubeflow|job_?set|pytorch|tfjob|mpijob|training|sidecar.inject",
+    re.IGNORECASE,
+)
 
 
 def test_the_core_names_no_add_on():

@@ -31,6 +31,7 @@ from bayplan.addons import (
 from bayplan.addons.addon import Addon
 from bayplan.extensions import Extensions
 from bayplan.objects.kinds import register_kinds
+from bayplan.objects.meanings import register_meanings
 from bayplan.objects.reads import register_reads
 
 if TYPE_CHECKING:
@@ -62,6 +63,7 @@ def install_kinds() -> None:
     for addon in ADDONS:
         register_kinds(addon.kinds)
         register_reads(addon.reads, addon.kinds)
+        register_meanings(addon.meanings)
 
 
 class _OfAddons(Extensions):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct, field
 
 from bayplan.objects.kinds import Kind
+from bayplan.objects.meanings import Meanings
 from bayplan.objects.reads import Reads
 
 if TYPE_CHECKING:
@@ -55,6 +56,7 @@ class Addon(Struct, frozen=True, kw_only=True):
     follows: str
     kinds: tuple[Kind, ...] = ()
     reads: Reads = field(default_factory=Reads)
+    meanings: Meanings = field(default_factory=Meanings)
     # The module that has its `BEHAVIOUR`.
     behaviour_in: str
 

@@ -10,20 +10,13 @@ from msgspec.structs import replace
 from bayplan.apiserver import ApiServer
 from bayplan.objects.devices import ResourceSlice, on_another_node
 from bayplan.objects.maps import Labels
+from bayplan.objects.meanings import meanings
 from bayplan.objects.meta import ObjectMeta
 from bayplan.objects.nodes import BETA_ZONE, HOSTNAME, ZONE, Node, NodeSpec, NodeStatus
 from bayplan.objects.pods import PodStatus
 from bayplan.objects.storage import CSINode
 from bayplan.store import Store
 
-# Taints that tell of one machine's present state, and not of its pool.
-PASSING_TAINTS = (
-    "node.kubernetes.io/",
-    "node.cloudprovider.kubernetes.io/",
-    "ToBeDeletedByClusterAutoscaler",
-    "DeletionCandidateOfClusterAutoscaler",
-    "karpenter.sh/disrupt",
-)
 _HOST_KEYS = ("/hostname", "/node", "/nodename", "/nodeid")
 
 
@@ -34,7 +27,7 @@ def fresh_node(like: Node, name: str) -> Node:
         key for key, value in like.metadata.labels.items() if value == like.key and key.endswith(_HOST_KEYS)
     )
     labels = Labels(like.metadata.labels | dict.fromkeys((HOSTNAME, *hosts), name[:63].rstrip("-.")))
-    taints = tuple(taint for taint in like.spec.taints if not taint.key.startswith(PASSING_TAINTS))
+    taints = tuple(taint for taint in like.spec.taints if not taint.key.startswith(meanings().passing_taints))
     status = NodeStatus(like.status.capacity, like.allocatable, (), (), like.status.node_info, *like.runtime)
     status = replace(status, declared_features=like.declared_features)
     return Node("v1", "Node", ObjectMeta(name, labels=labels), None, NodeSpec(taints=taints), status)

@@ -1,6 +1,6 @@
 """The nodes that must stay whether or not their pods would fit elsewhere.
 
-The annotations follow Karpenter and the cluster autoscaler. All count on every cluster, since they say
+The annotations are those of the node autoscalers. All count on every cluster, since they say
 what the owner of a pod or a node wants, whichever program removes nodes.
 """
 
@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from bayplan.objects.meanings import ProtectingAnnotation, meanings
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
 from bayplan.objects.syntax.durations import parse_duration
@@ -19,31 +20,6 @@ from bayplan.store import Store
 from bayplan.wording import count, duration
 
 _CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
-
-
-class _Annotation(NamedTuple):
-    """An annotation, and the values with which it protects."""
-
-    key: str
-    values: tuple[str, ...] = ("true",)
-    # Whether a duration protects too, for so long from the pod's start.
-    timed: bool = False
-    # Whether it counts on a DaemonSet's pod and on a static pod.
-    on_node_bound_pods: bool = True
-
-
-_ON_NODES = (
-    _Annotation("cluster-autoscaler.kubernetes.io/scale-down-disabled"),
-    _Annotation("karpenter.sh/do-not-disrupt"),
-    _Annotation("karpenter.sh/do-not-consolidate"),
-)
-_ON_PODS = (
-    _Annotation("karpenter.sh/do-not-disrupt", timed=True),
-    _Annotation("karpenter.sh/do-not-evict"),
-    _Annotation(
-        "cluster-autoscaler.kubernetes.io/safe-to-evict", ("false", "on-completion"), on_node_bound_pods=False
-    ),
-)
 
 
 class _Protection(NamedTuple):
@@ -64,9 +40,13 @@ class Protections:
         """A sentence, or nothing if the node may be tried."""
         if any(label in node.metadata.labels for label in _CONTROL_PLANE):
             return "It is a control-plane node."
-        found = [each for rule in _ON_NODES if (each := self._protection(rule, node))]
+        found = [each for rule in meanings().node_protections if (each := self._protection(rule, node))]
         for pod in self._pods(store, node):
-            rules = (rule for rule in _ON_PODS if rule.on_node_bound_pods or not belongs_to_node(pod))
+            rules = (
+                rule
+                for rule in meanings().pod_protections
+                if rule.on_node_bound_pods or not belongs_to_node(pod)
+            )
             found += [each for rule in rules if (each := self._protection(rule, pod))]
         if not found:
             return ""
@@ -95,7 +75,7 @@ class Protections:
                 pods.setdefault(pod.key, pod)
         return (pods[key] for key in sorted(pods))
 
-    def _protection(self, rule: _Annotation, obj: Node | Pod) -> _Protection | None:
+    def _protection(self, rule: ProtectingAnnotation, obj: Node | Pod) -> _Protection | None:
         value = obj.metadata.annotations.get(rule.key)
         if value is None:
             return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bayplan.addons.addon import Addon
 from bayplan.addons.argocd import names
+from bayplan.objects.meanings import Meanings, ProtectingAnnotation
 from bayplan.objects.reads import Reads
 
 ADDON = Addon(
@@ -17,5 +18,6 @@ ADDON = Addon(
         ),
         consulted=(names.APPLICATION,),
     ),
+    meanings=Meanings(hooks=(names.HOOK,), waves=(names.SYNC_WAVE,)),
     behaviour_in="bayplan.addons.argocd.behaviour",
 )

@@ -7,6 +7,7 @@ from bayplan.addons.cluster_autoscaler import names
 from bayplan.addons.cluster_autoscaler.presence import is_program
 from bayplan.addons.cluster_autoscaler.views import ClusterAutoscaler, MachineAutoscaler
 from bayplan.objects.kinds import Kind
+from bayplan.objects.meanings import Meanings, ProtectingAnnotation
 from bayplan.objects.meta import Object
 from bayplan.objects.reads import CONFIG_MAP, ConfigMaps, Need, Reads
 
@@ -43,6 +44,13 @@ ADDON = Addon(
         annotations=names.ANNOTATIONS,
         secret_fields={"providerSpec": ("value",)},
         extract=_extract,
+    ),
+    meanings=Meanings(
+        passing_taints=(names.TO_BE_DELETED, names.DELETION_CANDIDATE),
+        node_protections=(ProtectingAnnotation(names.SCALE_DOWN_DISABLED),),
+        pod_protections=(
+            ProtectingAnnotation(names.SAFE_TO_EVICT, ("false", "on-completion"), on_node_bound_pods=False),
+        ),
     ),
     behaviour_in="bayplan.addons.cluster_autoscaler.behaviour",
 )

@@ -6,6 +6,7 @@ from bayplan.addons.addon import Addon
 from bayplan.addons.karpenter import names
 from bayplan.addons.karpenter.views import AKSNodeClass, EC2NodeClass, NodeClaim, NodeClass, NodePool
 from bayplan.objects.kinds import Kind
+from bayplan.objects.meanings import Meanings, ProtectingAnnotation
 from bayplan.objects.meta import Object
 from bayplan.objects.reads import Need, Reads
 
@@ -42,6 +43,19 @@ ADDON = Addon(
             "advancedNetworking": ("httpsProxy",),
             "certificateBundles": ("data",),
         },
+    ),
+    meanings=Meanings(
+        pool_labels=(names.POOL_LABEL, names.PROVISIONER_LABEL),
+        passing_taints=("karpenter.sh/disrupt",),
+        reserved_taints=("karpenter.sh/",),
+        node_protections=(
+            ProtectingAnnotation(names.DO_NOT_DISRUPT),
+            ProtectingAnnotation("karpenter.sh/do-not-consolidate"),
+        ),
+        pod_protections=(
+            ProtectingAnnotation(names.DO_NOT_DISRUPT, timed=True),
+            ProtectingAnnotation("karpenter.sh/do-not-evict"),
+        ),
     ),
     behaviour_in="bayplan.addons.karpenter.behaviour",
 )

@@ -8,6 +8,7 @@ from bayplan.kubelet import Kubelet
 from bayplan.kubelet.config import UNCONFIGURED
 from bayplan.kubelet.security import security_needs
 from bayplan.kubelet.sysctls import forbidden
+from bayplan.objects.meanings import meanings
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
 from bayplan.simulation.run import Run
@@ -21,8 +22,6 @@ _POOL_LABELS = (
     "alpha.eksctl.io/nodegroup-name",
     "cloud.google.com/gke-nodepool",
     "kubernetes.azure.com/agentpool",
-    "karpenter.sh/nodepool",
-    "karpenter.sh/provisioner-name",
     "kops.k8s.io/instancegroup",
     "doks.digitalocean.com/node-pool",
     "agentpool",
@@ -67,5 +66,5 @@ def _shown_allowed(run: Run) -> set[tuple[_Pool, str]]:
 
 
 def _pool(node: Node) -> _Pool:
-    labels = node.metadata.labels.items()
-    return frozenset(each for each in labels if each[0] in _POOL_LABELS or each[0].startswith(_ROLE))
+    labels, keys = node.metadata.labels.items(), (*_POOL_LABELS, *meanings().pool_labels)
+    return frozenset(each for each in labels if each[0] in keys or each[0].startswith(_ROLE))

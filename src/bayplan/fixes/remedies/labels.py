@@ -13,6 +13,7 @@ from bayplan.fixes.remedies.slips import NO_LOSS_IF_TYPO, meant, typo
 from bayplan.fixes.remedies.source import sources_of
 from bayplan.fixes.remedy import Escalation, Harm, Remedy, Setting, Target
 from bayplan.manifests.typos import is_slip
+from bayplan.objects.meanings import meanings
 from bayplan.objects.nodes import Node, Taint
 from bayplan.objects.pods import Pod, PodAffinityTerm
 from bayplan.objects.selectors import Requirement
@@ -23,11 +24,10 @@ from bayplan.wording import count, listing
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
-# The control plane's, and those that tell of a node's condition or of its coming removal.
+# Beside those that tell of a node's condition or of its coming removal.
 _NEVER_TOLERATED = (
     *("node-role.kubernetes.io/control", "node-role.kubernetes.io/master", "node-role.kubernetes.io/etcd"),
-    *("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "CriticalAddonsOnly"),
-    *("ToBeDeletedByClusterAutoscaler", "karpenter.sh/", "node.cluster.x-k8s.io/"),
+    *("CriticalAddonsOnly", "node.cluster.x-k8s.io/"),
 )
 _MOST_RELABELLED = 5
 
@@ -36,7 +36,8 @@ KnownLabels = Mapping[str, set[str]]
 
 
 def tolerate(context: FixContext, taint: Taint) -> Iterator[Escalation]:
-    if taint.key.startswith(_NEVER_TOLERATED) or taint.key.endswith(("not-ready", "uninitialized")):
+    never = *_NEVER_TOLERATED, *meanings().passing_taints, *meanings().reserved_taints
+    if taint.key.startswith(never) or taint.key.endswith(("not-ready", "uninitialized")):
         return
     match = {"operator": "Equal", "value": taint.value} if taint.value else {"operator": "Exists"}
     tolerations = [

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from bayplan.fixes.remedies.context import FixContext
 from bayplan.fixes.remedies.kubelet import unpin
 from bayplan.fixes.remedy import Escalation, Harm, Remedy, thinned
+from bayplan.objects.meanings import meanings
 from bayplan.objects.meta import Document
 from bayplan.objects.nodes import NOT_READY, Node, Toleration
 from bayplan.scheduler.judgement import Judgement
 from bayplan.scheduler.rejections import Shortage
 from bayplan.simulation.clients.evict import CORDON, Obstacle
-from bayplan.simulation.new_nodes import PASSING_TAINTS
 from bayplan.simulation.question import Drain
 from bayplan.wording import listing
 
@@ -72,7 +72,7 @@ def _other_taints(context: FixContext) -> list[str]:
     keys = {each.key for each in taints if each.effect == "NoSchedule"}
     # Only a pod on the host's network can run before the node's network does.
     joining = _WHILE_JOINING if context.spec.host_network else _WHILE_JOINING[:1]
-    return [*sorted(key for key in keys if not key.startswith(PASSING_TAINTS)), *joining]
+    return [*sorted(key for key in keys if not key.startswith(meanings().passing_taints)), *joining]
 
 
 def _beyond_scheduling(blanket: Sequence[Toleration]) -> list[Document]:

@@ -12,6 +12,7 @@ from bayplan.kubelet.starting.programs import Fields, MakerRule, MakerRules
 from bayplan.kubelet.starting.uses import ConfigUse, PodUses, uses_in
 from bayplan.objects.codec import document_of
 from bayplan.objects.kinds import KNOWN_RESOURCES
+from bayplan.objects.meanings import meanings
 from bayplan.objects.meta import Object, Origin
 from bayplan.objects.pods import Pod
 from bayplan.objects.workloads import CronJob, DaemonSet, Deployment, Job, StatefulSet
@@ -19,7 +20,6 @@ from bayplan.snapshot.digests import DIGEST
 from bayplan.store import Store
 
 _RBAC = "rbac.authorization.k8s.io"
-_HOOKS = ("helm.sh/hook", "argocd.argoproj.io/hook")
 _READ_ONLY_ROLES = ("view", "system:auth-delegator", "extension-apiserver-authentication-reader")
 _WRITES = frozenset(("*", "create", "update", "patch"))
 
@@ -123,7 +123,11 @@ class Makers:
         # The roles of an account that came from a cluster are seldom in the input.
         stored = self._store.find("ServiceAccount.", f"{obj.metadata.namespace}/{account}")
         has_unseen_rights = account != "default" and (stored is None or stored.from_cluster)
-        if has_unseen_rights and _is_in(obj, namespace) and any(map(obj.metadata.annotations.get, _HOOKS)):
+        if (
+            has_unseen_rights
+            and _is_in(obj, namespace)
+            and any(map(obj.metadata.annotations.get, meanings().hooks))
+        ):
             return True
         words = " ".join(_commands(spec))
         is_named = re.search(rf"(?<![\w.-]){re.escape(use.name)}(?![\w.-])", words) is not None

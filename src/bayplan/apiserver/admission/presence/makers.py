@@ -8,11 +8,10 @@ import msgspec
 
 from bayplan.objects.codec import document_of
 from bayplan.objects.kinds import KNOWN_RESOURCES
+from bayplan.objects.meanings import meanings
 from bayplan.objects.meta import Object
 from bayplan.objects.workloads import Job
 from bayplan.store import Store
-
-_HOOKS = ("helm.sh/hook", "argocd.argoproj.io/hook")
 
 
 def maker_of(name: str, namespace: str, store: Store) -> Object | None:
@@ -30,7 +29,11 @@ def maker_of(name: str, namespace: str, store: Store) -> Object | None:
             text = msgspec.json.encode(document_of(obj).get("spec")).decode()
             if f"{name}-".startswith(f"{meta.name}-") or word.search(text):
                 return obj
-        elif isinstance(obj, Job) and meta.annotations.keys() & _HOOKS and word.search(_instructions(obj)):
+        elif (
+            isinstance(obj, Job)
+            and meta.annotations.keys() & meanings().hooks
+            and word.search(_instructions(obj))
+        ):
             return obj
     return None
 

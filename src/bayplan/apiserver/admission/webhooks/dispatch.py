@@ -31,6 +31,7 @@ from bayplan.apiserver.admission.webhooks.request import (
 from bayplan.apiserver.ledger import Ledger
 from bayplan.apiserver.refusal import Refusal
 from bayplan.objects.codec import convert, document_of
+from bayplan.objects.meanings import meanings
 from bayplan.objects.meta import Identity, Object
 from bayplan.objects.pods import Pod
 from bayplan.objects.policy import MutatingWebhook, MutatingWebhookConfiguration, Service, ServiceReference
@@ -41,8 +42,6 @@ _DEADLOCK = "This is a deadlock: the webhook refuses the very pods that would br
 _TOO_SOON = "The webhook's pods come with this change, so apply this object once they are ready"
 # A change sends these last, wherever its files have them.
 _REORDERED = ("Job", "Pod", "ReplicaSet")
-# With these, Helm and Argo CD hold an object back until the rest is there.
-_SENT_LATER = ("helm.sh/hook", "argocd.argoproj.io/hook", "argocd.argoproj.io/sync-wave")
 
 
 class Configured(NamedTuple):
@@ -173,7 +172,8 @@ class WebhookCaller:
             sentence = f"The first pods are made before the new webhook {configuration.key} takes effect."
             self._ledger.note(obj, Assumption(sentence, Cause.CHANCE), f"new {configuration.key}")
             return None
-        if not configuration.from_cluster and not obj.metadata.annotations.keys().isdisjoint(_SENT_LATER):
+        sent_later = *meanings().hooks, *meanings().waves
+        if not configuration.from_cluster and not obj.metadata.annotations.keys().isdisjoint(sent_later):
             sentence = f"Hooks and later waves are sent once the new webhook {configuration.key} is up."
             self._ledger.note(obj, Assumption(sentence, Cause.NOT_PLAYED), f"new {configuration.key}")
             return None

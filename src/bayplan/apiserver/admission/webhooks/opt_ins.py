@@ -21,7 +21,7 @@ Mark = tuple[str, str]
 _INERT = re.compile(
     r"(app|name|version|component|tier|k8s-app|job-name|controller-uid"
     r"|pod-template-\w+|controller-revision-hash|checksum.*|.*(-checksum|-hash|-sha))"
-    r"|(.*\.)?(app|apps|batch|kubectl|statefulset|deployment|pod-security|cluster-autoscaler)\.kubernetes\.io/.*"
+    r"|(.*\.)?(app|apps|batch|kubectl|statefulset|deployment|pod-security)\.kubernetes\.io/.*"
     r"|kubernetes\.io/.*|bayplan/.*|deprecated\.daemonset\.template\.generation"
 )
 _ON = frozenset(("true", "enabled", "enable", "on", "yes"))
