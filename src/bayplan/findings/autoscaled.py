@@ -80,7 +80,7 @@ def node_clause(came: Sequence[NodeAdded], went: Sequence[NodeRemoved]) -> str:
     return f"{clause}, about {dollars(abs(spent - saved))} an hour {'more' if spent > saved else 'less'}"
 
 
-def price_of(nodes: Sequence[NodeAdded]) -> float | None:
+def price_of(nodes: Sequence[NodeAdded | NodeRemoved]) -> float | None:
     """None unless each one's is known."""
     prices = [each.hourly_price for each in nodes if each.hourly_price is not None]
     return sum(prices) if len(prices) == len(nodes) else None

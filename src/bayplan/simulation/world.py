@@ -39,6 +39,7 @@ from bayplan.scheduler.rejections import MissingDriver
 from bayplan.scheduler.scheduler import Scheduler
 from bayplan.simulation.autoscaling.autoscaler import NodeAutoscaler
 from bayplan.simulation.autoscaling.settings import Autoscaling
+from bayplan.simulation.nodes.losses import belongs_to_node
 from bayplan.simulation.operators import AddonAutoscaler, AddonController, ShownController
 from bayplan.simulation.scheduling import SchedulerActor
 from bayplan.wording import duration
@@ -204,11 +205,7 @@ class World:
         """Give DaemonSet pods their room on new nodes, before the pods that wait can take it."""
         api, scheduler = self.api, self.scheduler
         self.actor(DaemonSetController).run()
-        waiting = (
-            pod
-            for pod in self.store.pods_on("")
-            if (owner := pod.metadata.controller) and owner.kind == "DaemonSet"
-        )
+        waiting = filter(belongs_to_node, self.store.pods_on(""))
         due = [pod for pod in waiting if target_node(pod) in names]
         for pod in sorted(due, key=lambda pod: -pod.priority):
             profile = scheduler.config.profiles.get(pod.spec.scheduler_name)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from bayplan.engine.cluster import LoadedCluster
 from bayplan.errors import InputError, Notice
 from bayplan.findings.assessment import assess
+from bayplan.findings.autoscaled import price_of
 from bayplan.findings.node_fates import autoscaler_of, fate_of
 from bayplan.findings.outcome import outcome_of
 from bayplan.objects.nodes import Node
@@ -61,7 +62,5 @@ def _why(fate: Fate) -> str:
 
 def _saving(outcome: Outcome) -> float | None:
     """None unless the price of each node that comes or goes is known."""
-    signed = [(1, each.hourly_price) for each in outcome.nodes_removed]
-    signed += [(-1, each.hourly_price) for each in outcome.nodes_added]
-    known = [sign * price for sign, price in signed if price is not None]
-    return round(sum(known), 6) if len(known) == len(signed) else None
+    saved, spent = price_of(outcome.nodes_removed), price_of(outcome.nodes_added)
+    return None if saved is None or spent is None else round(saved - spent, 6)

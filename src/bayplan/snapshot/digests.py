@@ -261,6 +261,10 @@ def _keyed(key: bytes, text: str) -> str:
     return f"digest:{hmac.digest(key, text.encode(), 'sha256').hex()[:32]}"
 
 
+def is_digest(value: object) -> bool:
+    return isinstance(value, str) and DIGEST.fullmatch(value) is not None
+
+
 def holds_digests(document: Document) -> bool:
     return DIGEST.search(msgspec.json.encode(document).decode()) is not None
 

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from bayplan.addons.argocd.names import APPLICATION
-from bayplan.addons.gitops.digested import has_key, is_digest, recognised
+from bayplan.addons.gitops.digested import has_key, recognised
 from bayplan.apiserver.documents import field_at
 from bayplan.objects.codec import document_of
 from bayplan.objects.meta import Object, api_group
+from bayplan.snapshot.digests import is_digest
 from bayplan.store import Store
 
 _OPTIONS = ("spec", "syncPolicy", "syncOptions")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from bayplan.addons.flux import marks, names
-from bayplan.addons.gitops.digested import HIDDEN, is_digest
+from bayplan.addons.gitops.digested import HIDDEN
 from bayplan.addons.gitops.ownership import (
     is_known_to_be_dropped,
     left_behind,
@@ -22,6 +22,7 @@ from bayplan.simulation.clients.method import Merge, Method
 from bayplan.simulation.clients.shipping.cargo import Cargo, writers_of
 from bayplan.simulation.clients.shipping.plan import Sending, ShippingPlan, Spared, Stage
 from bayplan.simulation.clients.shipping.sending import fails
+from bayplan.snapshot.digests import is_digest
 from bayplan.wording import listing
 
 _STAGES = ("definitions", "classes", "resources")

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bayplan.addons.flux import names
-from bayplan.addons.gitops.digested import as_written, has_key, is_digest, recognised
+from bayplan.addons.gitops.digested import as_written, has_key, recognised
 from bayplan.addons.gitops.doubts import hidden_by_snapshot
 from bayplan.objects.meta import Object
 from bayplan.simulation.run import Run
+from bayplan.snapshot.digests import is_digest
 from bayplan.store import Store
 from bayplan.unknowns import Unknown
 

@@ -7,15 +7,11 @@ from typing import Any
 
 from bayplan.apiserver.documents import field_at
 from bayplan.objects.meta import Derived, Object
-from bayplan.snapshot.digests import DIGEST, Digester
+from bayplan.snapshot.digests import Digester, is_digest
 from bayplan.store import Store
 
 # Why a manifest is not sent, or an object not pruned. It makes the verdict `unknown`.
 HIDDEN = "the snapshot hides its annotations"
-
-
-def is_digest(value: object) -> bool:
-    return isinstance(value, str) and DIGEST.fullmatch(value) is not None
 
 
 def as_written(manifest: Object, annotation: str) -> str:

@@ -6,10 +6,11 @@ import base64
 import json
 
 from bayplan.apiserver.validation.names import spelling
-from bayplan.apiserver.validation.other_kinds.reading import FieldAt, is_digest
+from bayplan.apiserver.validation.other_kinds.reading import FieldAt
 from bayplan.apiserver.validation.pod_templates.grammars import config_key
 from bayplan.apiserver.validation.problems import FieldError, MapKey, Problems
 from bayplan.manifests.schemas.scalars import base64_fault
+from bayplan.snapshot.digests import is_digest
 
 # By key: the bytes, or the digest that a snapshot has for them.
 Content = dict[str, bytes | str]

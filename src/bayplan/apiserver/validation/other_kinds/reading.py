@@ -14,11 +14,7 @@ from bayplan.apiserver.validation.selectors import selector_problems
 from bayplan.objects.codec import convert
 from bayplan.objects.meta import Path
 from bayplan.objects.selectors import LabelSelector
-from bayplan.snapshot.digests import DIGEST
-
-
-def is_digest(value: object) -> bool:
-    return isinstance(value, str) and DIGEST.fullmatch(value) is not None
+from bayplan.snapshot.digests import is_digest
 
 
 class FieldAt:
