@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from bayplan.addons.karpenter.disruption.disruptor import KEYS, Disruptor
 from bayplan.addons.karpenter.disruption.fate import fate_of
-from bayplan.addons.karpenter.disruption.survey import Survey
+from bayplan.addons.karpenter.disruption.survey import DisruptionSurvey
 from bayplan.addons.karpenter.installation import (
     KarpenterSettings,
     is_karpenter,
@@ -262,7 +262,7 @@ class Karpenter(NodeAutoscaler):
         return Machine(node.key, pool_name, instance_type, node.zone[1], price)
 
     def fate(self, node: Node) -> Fate:
-        return fate_of(Survey(self, self.clock.now), self.disruptor, node)
+        return fate_of(DisruptionSurvey(self, self.clock.now), self.disruptor, node)
 
     def begin_shrinking(self) -> None:
         self.disruptor.begin_shrinking()

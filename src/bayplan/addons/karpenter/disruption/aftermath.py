@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple, Protocol, cast
 
-from bayplan.addons.karpenter.disruption.blockers import Blocker, Snag
+from bayplan.addons.karpenter.disruption.blockers import DisruptionBlocker, Snag
 from bayplan.addons.karpenter.disruption.budgets import Allowance, Motive
 from bayplan.addons.karpenter.disruption.disruptor import Disruptor
 from bayplan.addons.karpenter.disruption.drift import node_class_of
-from bayplan.addons.karpenter.disruption.survey import NodeProvisioner, OwnNode, Survey
+from bayplan.addons.karpenter.disruption.survey import DisruptionSurvey, NodeProvisioner, OwnNode
 from bayplan.addons.karpenter.disruption.telling import Teller, moment_in, related
 from bayplan.addons.karpenter.names import POOL_LABEL
 from bayplan.addons.karpenter.views import AnyNodeClass, NodeClaim, NodePool
@@ -28,7 +28,7 @@ from bayplan.wording import agree, count, listing
 class Stall(NamedTuple):
     """The cause of a problem: all that keeps some nodes for good."""
 
-    blockers: tuple[Blocker, ...]
+    blockers: tuple[DisruptionBlocker, ...]
 
 
 class _WholeKarpenter(NodeProvisioner, Protocol):
@@ -52,8 +52,8 @@ class Aftermath:
         self._teller = Teller(self._store, run.started)
 
     @cached_property
-    def _survey(self) -> Survey:
-        return Survey(self._karpenter, self._run.world.clock.now)
+    def _survey(self) -> DisruptionSurvey:
+        return DisruptionSurvey(self._karpenter, self._run.world.clock.now)
 
     @cached_property
     def _drifted(self) -> dict[str, list[str]]:
@@ -104,7 +104,7 @@ class Aftermath:
             summary = f"{lead}. The last goes only at {moment_in(last, self._run.started)}."
             yield Problem(Code.DRIFT_WAITS, pool, summary, tuple(self._teller.sentences([awaited])), False)
 
-    def _related(self, blockers: Sequence[Blocker]) -> tuple[str, ...]:
+    def _related(self, blockers: Sequence[DisruptionBlocker]) -> tuple[str, ...]:
         """With the nodes and NodeClaims that stay Terminating."""
         underway = self._terminator.underway
         names = dict.fromkeys(each.node for each in blockers if each.node in underway)
@@ -115,7 +115,7 @@ class Aftermath:
         )
         return (*related(self._store, blockers), *[each.ref for each in held if each and each.terminating])
 
-    def _blockers(self, own: OwnNode) -> list[Blocker]:
+    def _blockers(self, own: OwnNode) -> list[DisruptionBlocker]:
         survey, name = self._survey, own.name
         if name in self._terminator.underway or self._karpenter.why_down:
             return self._holds(name)
@@ -123,12 +123,12 @@ class Aftermath:
         found = [*survey.budget_blockers(own, Motive.DRIFTED), *survey.blockers(own, Motive.DRIFTED)]
         return [*map(self._with_doubts, found), *rehousing.blockers]
 
-    def _holds(self, name: str) -> list[Blocker]:
+    def _holds(self, name: str) -> list[DisruptionBlocker]:
         if why := self._karpenter.why_down:
-            return [Blocker(Snag.DOWN, name, facts=why)]
+            return [DisruptionBlocker(Snag.DOWN, name, facts=why)]
         return list(map(self._with_doubts, self._terminator.blockers(name)))
 
-    def _with_doubts(self, blocker: Blocker) -> Blocker:
+    def _with_doubts(self, blocker: DisruptionBlocker) -> DisruptionBlocker:
         """A budget may reopen if its pods find a node after all, and the pool's if it waits for that."""
         if blocker.snag is Snag.PDB and isinstance(budget := blocker.objects[0], PodDisruptionBudget):
             covered = self._store.select_pods(budget.metadata.namespace, budget.spec.selector)
@@ -151,14 +151,14 @@ class Aftermath:
         return blocker
 
     @staticmethod
-    def _doubts(blockers: Sequence[Blocker], doubt: Unknown | None = None) -> tuple[Unknown, ...]:
+    def _doubts(blockers: Sequence[DisruptionBlocker], doubt: Unknown | None = None) -> tuple[Unknown, ...]:
         """Why a node may not be kept after all. One blocker that is certain settles it."""
         lasting = [each for each in blockers if not each.passes]
         found = [it for each in lasting for it in each.unknowns] if all(it.unknowns for it in lasting) else []
         return tuple(dict.fromkeys(filter(None, (doubt, *found))))
 
-    def _details(self, blockers: Sequence[Blocker], among: int) -> tuple[str, ...]:
-        def led(sentence: str, alike: Sequence[Blocker]) -> str:
+    def _details(self, blockers: Sequence[DisruptionBlocker], among: int) -> tuple[str, ...]:
+        def led(sentence: str, alike: Sequence[DisruptionBlocker]) -> str:
             names = list(dict.fromkeys(each.node for each in alike))
             if alike[0].snag in (Snag.DOWN, Snag.POOL_BUDGET, Snag.OVER_LIMIT) or among == 1:
                 return sentence
@@ -168,7 +168,7 @@ class Aftermath:
 
     def _of_deletions(self) -> Iterator[Problem]:
         """One for each node, or for their pool if that is what was deleted."""
-        before, groups = self._run.before, dict[str, tuple[Object, list[Blocker]]]()
+        before, groups = self._run.before, dict[str, tuple[Object, list[DisruptionBlocker]]]()
         earlier = found.disruptor.terminator.underway if (found := karpenter_in(before)) else {}
         for name in self._terminator.underway:
             node = self._store.get(Node, name)

@@ -33,7 +33,7 @@ class Snag(Enum):
     PDB = auto()
     # The facts are the pod's `Prospect`.
     NO_PLACE = auto()
-    # A pool that would launch the replacement has more than its limit. The facts are an `Excess`.
+    # A pool that would launch the replacement has more than its limit. The facts are an `BudgetExcess`.
     OVER_LIMIT = auto()
     # Karpenter expects a pod on it.
     NOMINATED = auto()
@@ -41,7 +41,7 @@ class Snag(Enum):
     TOO_EARLY = auto()
 
 
-class Excess(NamedTuple):
+class BudgetExcess(NamedTuple):
     """In the scheduler's units."""
 
     resource: str
@@ -49,7 +49,7 @@ class Excess(NamedTuple):
     limit: int
 
 
-class Blocker(NamedTuple):
+class DisruptionBlocker(NamedTuple):
     """One thing that keeps one node."""
 
     snag: Snag
@@ -80,7 +80,7 @@ def is_left_alone(pod: Pod) -> bool:
     return pod.finished or is_static or not untolerated((DISRUPTED_TAINT,), pod.spec.tolerations)
 
 
-def protection(pod: Pod, now: datetime) -> Blocker | None:
+def protection(pod: Pod, now: datetime) -> DisruptionBlocker | None:
     """Its do-not-disrupt annotation, while that holds: for good, or for a duration from the pod's start."""
     value = pod.metadata.annotations.get(DO_NOT_DISRUPT)
     if value is None or not pod.active:
@@ -92,18 +92,18 @@ def protection(pod: Pod, now: datetime) -> Blocker | None:
         until = (pod.status.start_time or pod.metadata.creation_timestamp or now) + span
         if until <= now:
             return None
-    return Blocker(Snag.POD_ANNOTATED, pod.spec.node_name, pod, until=until)
+    return DisruptionBlocker(Snag.POD_ANNOTATED, pod.spec.node_name, pod, until=until)
 
 
-def pod_blockers(store: Store, node_name: str, now: datetime) -> Iterator[Blocker]:
+def pod_blockers(store: Store, node_name: str, now: datetime) -> Iterator[DisruptionBlocker]:
     for pod in store.pods_on(node_name):
         if annotated := protection(pod, now):
             yield annotated
         if pod.active and (budgets := store.selecting(PodDisruptionBudget, pod)) and not is_left_alone(pod):
             if len(budgets) > 1:
-                yield Blocker(Snag.OVERLAPPING_PDBS, node_name, pod, tuple(budgets))
+                yield DisruptionBlocker(Snag.OVERLAPPING_PDBS, node_name, pod, tuple(budgets))
             elif _is_shut(budgets[0], pod):
-                yield Blocker(Snag.PDB, node_name, pod, tuple(budgets))
+                yield DisruptionBlocker(Snag.PDB, node_name, pod, tuple(budgets))
 
 
 def _is_shut(budget: PodDisruptionBudget, pod: Pod) -> bool:

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from bayplan.addons.karpenter.disruption.budgets import span_of
-from bayplan.addons.karpenter.disruption.survey import OwnNode, Rehousing, Survey
+from bayplan.addons.karpenter.disruption.survey import DisruptionSurvey, OwnNode, Rehousing
 from bayplan.addons.karpenter.names import CAPACITY_TYPE, INSTANCE_TYPE, ON_DEMAND, RESERVED, SPOT
 from bayplan.addons.karpenter.provisioning.claims import PlannedClaim, TypeOption
 from bayplan.controllers.workloads.deletion_order import DELETION_COST
@@ -48,7 +48,7 @@ class Bargain(NamedTuple):
         return self.hitch is None and not self.rehousing.blockers
 
 
-def quiet_from(survey: Survey, own: OwnNode, stirred: Mapping[str, datetime]) -> datetime | None:
+def quiet_from(survey: DisruptionSurvey, own: OwnNode, stirred: Mapping[str, datetime]) -> datetime | None:
     """When consolidateAfter has passed since a pod last came or went. None if it never does.
 
     `stirred` has the pod events of the run. What is written by hand has been quiet for ever.
@@ -72,7 +72,7 @@ def quiet_from(survey: Survey, own: OwnNode, stirred: Mapping[str, datetime]) ->
     return last + wait if last else survey.now
 
 
-def disruption_cost(survey: Survey, own: OwnNode) -> float:
+def disruption_cost(survey: DisruptionSurvey, own: OwnNode) -> float:
     """What its pods weigh, times the share of its life that is left. The least goes first."""
     cost = sum(map(_eviction_cost, survey.store.pods_on(own.name)))
     born, expiry = (own.claim or own.node).metadata.creation_timestamp, own.expiry
@@ -86,7 +86,7 @@ def _eviction_cost(pod: Pod) -> float:
     return min(max(1 + pod.priority / 2**25 + asked / 2**27, -10), 10)
 
 
-def bargain(survey: Survey, nodes: Sequence[OwnNode]) -> Bargain:
+def bargain(survey: DisruptionSurvey, nodes: Sequence[OwnNode]) -> Bargain:
     found = Bargain(nodes, survey.rehouse([each.name for each in nodes]))
     claims = found.rehousing.claims
     if found.rehousing.blockers or not claims:
@@ -97,7 +97,7 @@ def bargain(survey: Survey, nodes: Sequence[OwnNode]) -> Bargain:
     return found._replace(hitch=hitch, unknown=unknown)
 
 
-def widest_bargain(survey: Survey, nodes: Sequence[OwnNode]) -> Bargain | None:
+def widest_bargain(survey: DisruptionSurvey, nodes: Sequence[OwnNode]) -> Bargain | None:
     """That of as many of the first nodes as bisection finds one for, and of at least two."""
     best, fewest, most = None, 2, min(len(nodes), _MOST_AT_ONCE)
     while fewest <= most:
@@ -125,14 +125,14 @@ class _Pricing:
     Only on-demand prices are known. Of a spot price it is known only that it is lower than that.
     """
 
-    def __init__(self, survey: Survey, nodes: Sequence[OwnNode], claim: PlannedClaim) -> None:
+    def __init__(self, survey: DisruptionSurvey, nodes: Sequence[OwnNode], claim: PlannedClaim) -> None:
         self._nodes, self._claim, self._settings = nodes, claim, survey.fleet.settings
         self._bought_as = {_label(each, CAPACITY_TYPE, ON_DEMAND) for each in nodes}
         self._prices = [self._list_price(survey, each) for each in nodes]
         self._types = [_label(each, INSTANCE_TYPE) for each in nodes]
 
     @staticmethod
-    def _list_price(survey: Survey, own: OwnNode) -> float | None:
+    def _list_price(survey: DisruptionSurvey, own: OwnNode) -> float | None:
         if _label(own, CAPACITY_TYPE) == RESERVED:
             return 0.0
         machine = survey.karpenter.machine(own.node)

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
-from bayplan.addons.karpenter.disruption.blockers import Blocker, Snag
+from bayplan.addons.karpenter.disruption.blockers import DisruptionBlocker, Snag
 from bayplan.addons.karpenter.disruption.budgets import Motive, budget_rules, first_gap
 from bayplan.addons.karpenter.disruption.consolidation import (
     Bargain,
@@ -20,7 +20,7 @@ from bayplan.addons.karpenter.disruption.consolidation import (
     widest_bargain,
 )
 from bayplan.addons.karpenter.disruption.drift import Drift, Lineage, new_drift, node_class_of, old_drift
-from bayplan.addons.karpenter.disruption.survey import NodeProvisioner, OwnNode, Rehousing, Survey
+from bayplan.addons.karpenter.disruption.survey import DisruptionSurvey, NodeProvisioner, OwnNode, Rehousing
 from bayplan.addons.karpenter.disruption.termination import TERMINATE, Terminator, tainted
 from bayplan.addons.karpenter.names import DISRUPTED, INSTANCE_TYPE, POOL_LABEL
 from bayplan.addons.karpenter.provisioning.needs import belongs_to_its_node
@@ -50,7 +50,7 @@ _NOTICEABLE = timedelta(minutes=1)
 _LONGEST_DRIFT = timedelta(seconds=0.75 * HORIZON_S)
 
 # For each node that only time keeps: until when, its last blocker (None for consolidateAfter), and its pool.
-_Waits = list[tuple[datetime, Blocker | None, str]]
+_Waits = list[tuple[datetime, DisruptionBlocker | None, str]]
 
 
 class Order(NamedTuple):
@@ -85,7 +85,7 @@ class Disruptor(Reconciler):
         # By a node's name: when a pod last came or went, since it began to shrink.
         self.stirred: dict[str, datetime] = {}
         # By pool: the first blocker for whose end its drift has waited.
-        self.awaited: dict[str, Blocker] = {}
+        self.awaited: dict[str, DisruptionBlocker] = {}
         self._lineages: dict[str, Lineage] = {}
         # The pools whose budgets had stopped all drift, and no longer do.
         self._released: set[str] = set()
@@ -177,7 +177,7 @@ class Disruptor(Reconciler):
         if key == _LOOK:
             self._next_look = None
         if self._is_stale:
-            self._find_drift(Survey(karpenter, self.clock.now))
+            self._find_drift(DisruptionSurvey(karpenter, self.clock.now))
         if karpenter.why_down:
             if key.startswith(TERMINATE) or key == _ORDERS:
                 self._missed[key] = None
@@ -195,7 +195,7 @@ class Disruptor(Reconciler):
         elif self._is_awake:
             self._look_soon()
 
-    def _find_drift(self, survey: Survey) -> None:
+    def _find_drift(self, survey: DisruptionSurvey) -> None:
         self._is_stale = False
         for name, own in survey.own.items():
             if name in self.orders or name in self.terminator.underway:
@@ -230,7 +230,7 @@ class Disruptor(Reconciler):
         if not self.drifted and not self.is_shrinking:
             return
         self.terminator.wait_for_old()
-        survey = Survey(karpenter, self.clock.now, self.api.random)
+        survey = DisruptionSurvey(karpenter, self.clock.now, self.api.random)
         self._finish_what_is_due(survey)
         survey.is_busy, waits = self._is_busy(survey), _Waits()
         if self.is_shrinking and (command := self._empty_nodes(survey, waits)):
@@ -244,14 +244,14 @@ class Disruptor(Reconciler):
         elif waits and not survey.is_busy:
             self._wait(*min(waits, key=lambda each: each[0]))
 
-    def _wait(self, moment: datetime, blocker: Blocker | None, pool: str) -> None:
+    def _wait(self, moment: datetime, blocker: DisruptionBlocker | None, pool: str) -> None:
         """Look again when the first node is free."""
         if not self.is_shrinking and blocker is not None and moment - self.clock.now > _NOTICEABLE:
             self.awaited.setdefault(pool, blocker)
         if moment < (self.clock.now + PATIENCE if self.is_shrinking else self._woke + _LONGEST_DRIFT):
             self.enqueue_at(_ALARM, moment)
 
-    def _finish_what_is_due(self, survey: Survey) -> None:
+    def _finish_what_is_due(self, survey: DisruptionSurvey) -> None:
         """Take up the nodes that the input shows chosen, as they use up the budgets, or expired."""
         for name, own in survey.own.items():
             if name in self.orders or name in self.terminator.underway:
@@ -262,14 +262,14 @@ class Disruptor(Reconciler):
             elif self.is_shrinking and (expiry := own.expiry) and expiry <= survey.now:
                 self.terminator.begin(name, own.claim, Motive.EXPIRED)
 
-    def _is_busy(self, survey: Survey) -> bool:
+    def _is_busy(self, survey: DisruptionSurvey) -> bool:
         """Whether something is under way that will end in a change, and so in another look."""
         draining = (pod for name in self.terminator.underway for pod in self.store.pods_on(name))
         now = survey.now
         is_ending = any((end := pod.metadata.deletion_timestamp) and end > now for pod in draining)
         return is_ending or bool(survey.fleet.booting or self.orders)
 
-    def _issue(self, survey: Survey, command: _Command) -> list[Launch]:
+    def _issue(self, survey: DisruptionSurvey, command: _Command) -> list[Launch]:
         launches = survey.karpenter.launch_claims(survey.fleet, command.rehousing.claims)
         order = Order(command.motive, tuple(each.machine.name for each in launches))
         self._replacements.update(order.replacements)
@@ -284,11 +284,11 @@ class Disruptor(Reconciler):
         self.enqueue_after(_ORDERS, 1)
         return launches
 
-    def would_come_back(self, survey: Survey, own: OwnNode) -> bool:
+    def would_come_back(self, survey: DisruptionSurvey, own: OwnNode) -> bool:
         """Whether nodes like it were removed, and launched again for the same pods, time after time."""
         return bool(self._rounds) and self._rounds[_likeness(survey, own)] >= _MOST_ROUNDS
 
-    def _staying(self, survey: Survey, names: Iterable[str]) -> Iterator[OwnNode]:
+    def _staying(self, survey: DisruptionSurvey, names: Iterable[str]) -> Iterator[OwnNode]:
         """A pool with a fixed number of nodes is not played."""
         for name in names:
             own = survey.own.get(name)
@@ -297,10 +297,10 @@ class Disruptor(Reconciler):
                 yield own
 
     def _candidates(
-        self, survey: Survey, nodes: Iterable[OwnNode], motive: Motive, waits: _Waits
+        self, survey: DisruptionSurvey, nodes: Iterable[OwnNode], motive: Motive, waits: _Waits
     ) -> Iterator[OwnNode]:
         """Those that nothing blocks. The ones that only time does are noted in `waits`."""
-        budgets: dict[str, list[Blocker]] = {}
+        budgets: dict[str, list[DisruptionBlocker]] = {}
         for own in nodes:
             pool = own.pool.key
             if pool not in budgets:
@@ -311,7 +311,7 @@ class Disruptor(Reconciler):
             elif passing:
                 waits.append((*passing[-1], pool))
 
-    def _drifted_node(self, survey: Survey, waits: _Waits) -> _Command | None:
+    def _drifted_node(self, survey: DisruptionSurvey, waits: _Waits) -> _Command | None:
         if self._held_for in survey.fleet.booting:
             return None
         trials = _Trials(self._failed, survey)
@@ -325,7 +325,7 @@ class Disruptor(Reconciler):
                 self._held_for = str(found.blockers[0].facts)
         return None
 
-    def _quiet_nodes(self, survey: Survey, motive: Motive, waits: _Waits) -> list[OwnNode]:
+    def _quiet_nodes(self, survey: DisruptionSurvey, motive: Motive, waits: _Waits) -> list[OwnNode]:
         """The candidates for one sort of consolidation, the least costly first."""
         found = []
         for own in self._staying(survey, survey.own):
@@ -340,16 +340,16 @@ class Disruptor(Reconciler):
         candidates = self._candidates(survey, found, motive, waits)
         return sorted(candidates, key=lambda own: disruption_cost(survey, own))
 
-    def _empty_nodes(self, survey: Survey, waits: _Waits) -> _Command | None:
+    def _empty_nodes(self, survey: DisruptionSurvey, waits: _Waits) -> _Command | None:
         nodes = _within_budgets(survey, self._quiet_nodes(survey, Motive.EMPTY, waits), Motive.EMPTY)
         return _Command(Motive.EMPTY, nodes, Rehousing([], {}, [])) if nodes else None
 
-    def joint_bargain(self, survey: Survey) -> Bargain | None:
+    def joint_bargain(self, survey: DisruptionSurvey) -> Bargain | None:
         """What it would do with several nodes at once."""
         nodes = self._quiet_nodes(survey, Motive.UNDERUTILIZED, [])
         return widest_bargain(survey, _within_budgets(survey, nodes, Motive.UNDERUTILIZED))
 
-    def _consolidation(self, survey: Survey, waits: _Waits) -> _Command | None:
+    def _consolidation(self, survey: DisruptionSurvey, waits: _Waits) -> _Command | None:
         motive, trials = Motive.UNDERUTILIZED, _Trials(self._failed, survey)
         nodes = self._quiet_nodes(survey, motive, waits)
         found = widest_bargain(survey, _within_budgets(survey, nodes, motive))
@@ -362,7 +362,7 @@ class Disruptor(Reconciler):
 class _Trials:
     """Hands out the nodes to try in one look, and keeps a cluster of many hopeless ones quick."""
 
-    def __init__(self, failed: dict[str, datetime], survey: Survey) -> None:
+    def __init__(self, failed: dict[str, datetime], survey: DisruptionSurvey) -> None:
         self._failed, self._now, self._is_busy = failed, survey.now, survey.is_busy
 
     def failed_last(self, nodes: Sequence[OwnNode]) -> list[OwnNode]:
@@ -385,7 +385,7 @@ def _comes_or_goes(old: Pod | None, new: Pod) -> bool:
     return is_event and bool(new.spec.node_name) and not belongs_to_its_node(new)
 
 
-def _if_all_end(blockers: Iterable[Blocker]) -> list[tuple[datetime, Blocker]] | None:
+def _if_all_end(blockers: Iterable[DisruptionBlocker]) -> list[tuple[datetime, DisruptionBlocker]] | None:
     """The blockers with their ends, in that order. None if one has no known end."""
     found = []
     for each in blockers:
@@ -395,7 +395,7 @@ def _if_all_end(blockers: Iterable[Blocker]) -> list[tuple[datetime, Blocker]] |
     return sorted(found, key=lambda each: each[0])
 
 
-def _within_budgets(survey: Survey, nodes: Sequence[OwnNode], motive: Motive) -> list[OwnNode]:
+def _within_budgets(survey: DisruptionSurvey, nodes: Sequence[OwnNode], motive: Motive) -> list[OwnNode]:
     left: dict[str, int] = {}
     found = []
     for own in nodes:
@@ -415,6 +415,6 @@ def _pools_in_turn(nodes: Iterable[OwnNode]) -> list[OwnNode]:
     return [own for turn in zip_longest(*pools.values()) for own in turn if own]
 
 
-def _likeness(survey: Survey, own: OwnNode) -> object:
+def _likeness(survey: DisruptionSurvey, own: OwnNode) -> object:
     owners = frozenset(pod.metadata.controller for pod in survey.movable(own.name))
     return own.pool.key, own.node.metadata.labels.get(INSTANCE_TYPE), owners

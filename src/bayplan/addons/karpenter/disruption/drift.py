@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from bayplan.addons.karpenter.disruption.budgets import span_of
-from bayplan.addons.karpenter.disruption.survey import OwnNode, Survey
+from bayplan.addons.karpenter.disruption.survey import DisruptionSurvey, OwnNode
 from bayplan.addons.karpenter.names import POOL_HASH, POOL_HASH_VERSION
 from bayplan.addons.karpenter.providers.drift import class_drift
 from bayplan.addons.karpenter.provisioning.table import table_of
@@ -79,7 +79,7 @@ def _is_rolled_back(own: OwnNode, old: NodePool) -> bool:
     )
 
 
-def _unmet(survey: Survey, own: OwnNode, pool: NodePool) -> Iterator[str]:
+def _unmet(survey: DisruptionSurvey, own: OwnNode, pool: NodePool) -> Iterator[str]:
     """The keys of the pool's requirements that the node's labels do not meet.
 
     A node that is written by hand, or trimmed, has the labels of its type and zone that it leaves out. Where
@@ -98,7 +98,7 @@ def _unmet(survey: Survey, own: OwnNode, pool: NodePool) -> Iterator[str]:
             yield key
 
 
-def new_drift(survey: Survey, own: OwnNode, lineage: Lineage) -> Drift | None:
+def new_drift(survey: DisruptionSurvey, own: OwnNode, lineage: Lineage) -> Drift | None:
     """That which comes of the changes since its lineage."""
     old, pool = lineage.pool, own.pool
     if old is not None and (fields := _template_changes(old, pool)) and not _is_rolled_back(own, old):

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Iterator
 from datetime import timedelta
 
-from bayplan.addons.karpenter.disruption.blockers import Blocker, Snag
+from bayplan.addons.karpenter.disruption.blockers import DisruptionBlocker, Snag
 from bayplan.addons.karpenter.disruption.budgets import Allowance, Motive
 from bayplan.addons.karpenter.disruption.consolidation import (
     LEAST_SPOT_TYPES,
@@ -18,7 +18,7 @@ from bayplan.addons.karpenter.disruption.consolidation import (
 )
 from bayplan.addons.karpenter.disruption.disruptor import PATIENCE, Disruptor
 from bayplan.addons.karpenter.disruption.drift import Drift, old_drift
-from bayplan.addons.karpenter.disruption.survey import OwnNode, Rehousing, Survey
+from bayplan.addons.karpenter.disruption.survey import DisruptionSurvey, OwnNode, Rehousing
 from bayplan.addons.karpenter.disruption.telling import Teller, moment_in, related
 from bayplan.addons.karpenter.names import INSTANCE_TYPE, POOL_LABEL, PROVISIONER_LABEL, SPOT
 from bayplan.addons.karpenter.unplayed import unplayed_pools
@@ -39,7 +39,7 @@ _HITCHES = {
 }
 
 
-def fate_of(survey: Survey, disruptor: Disruptor, node: Node) -> Fate:
+def fate_of(survey: DisruptionSurvey, disruptor: Disruptor, node: Node) -> Fate:
     """A node goes if nothing keeps it for as long as `PATIENCE`."""
     if (own := survey.own.get(node.key)) is None:
         return _of_stranger(survey, node)
@@ -48,7 +48,7 @@ def fate_of(survey: Survey, disruptor: Disruptor, node: Node) -> Fate:
     return _Inquiry(survey, disruptor, own).fate()
 
 
-def _of_stranger(survey: Survey, node: Node) -> Fate:
+def _of_stranger(survey: DisruptionSurvey, node: Node) -> Fate:
     """For a node that has a pool's label, and that no pool which is played manages."""
     labels = node.metadata.labels
     name = labels.get(POOL_LABEL) or labels.get(PROVISIONER_LABEL, "")
@@ -65,7 +65,7 @@ def _of_stranger(survey: Survey, node: Node) -> Fate:
 class _Inquiry:
     """Into one node. Each way for it to go is looked at, until one is open."""
 
-    def __init__(self, survey: Survey, disruptor: Disruptor, own: OwnNode) -> None:
+    def __init__(self, survey: DisruptionSurvey, disruptor: Disruptor, own: OwnNode) -> None:
         self._survey, self._disruptor, self._own = survey, disruptor, own
         self._teller = Teller(survey.store, survey.now)
         self._movable = survey.movable(own.name)
@@ -90,7 +90,7 @@ class _Inquiry:
         refs = dict.fromkeys(ref for each in ways for ref in each.related)
         return Fate(False, tuple(reasons), tuple(refs), tuple(it for each in ways for it in each.unknowns))
 
-    def _is_brief(self, blocker: Blocker) -> bool:
+    def _is_brief(self, blocker: DisruptionBlocker) -> bool:
         """Whether it ends soon: at a known time, or once the nodes on their way have come or gone."""
         if blocker.until is not None and blocker.until - self._survey.now < PATIENCE:
             return True
@@ -100,7 +100,7 @@ class _Inquiry:
             return bool(allowance._replace(leaving=stuck).left(1))
         return blocker.snag is Snag.TOO_EARLY
 
-    def _holds(self, name: str) -> list[Blocker]:
+    def _holds(self, name: str) -> list[DisruptionBlocker]:
         terminator = self._disruptor.terminator
         return list(terminator.blockers(name)) if name in terminator.underway else []
 
@@ -111,7 +111,7 @@ class _Inquiry:
         reasons = ("It is being deleted, and Karpenter is draining it.", *self._teller.sentences(blockers))
         return Fate(all(map(self._is_brief, blockers)), reasons, related(self._survey.store, blockers))
 
-    def _blockers(self, motive: Motive) -> list[Blocker]:
+    def _blockers(self, motive: Motive) -> list[DisruptionBlocker]:
         return [*self._survey.budget_blockers(self._own, motive), *self._survey.blockers(self._own, motive)]
 
     def _by_drift(self, drift: Drift) -> Fate:
@@ -123,7 +123,7 @@ class _Inquiry:
             return Fate(True, (*reasons, self._how(rehousing)), related(self._survey.store, blockers))
         return Fate(False, reasons, related(self._survey.store, blockers), self._doubts(blockers))
 
-    def _doubts(self, blockers: list[Blocker]) -> tuple[Unknown, ...]:
+    def _doubts(self, blockers: list[DisruptionBlocker]) -> tuple[Unknown, ...]:
         """None if one blocker is sure to keep it."""
         lasting = [each for each in blockers if not self._is_brief(each)]
         unknowns = (unknown for each in lasting for unknown in each.unknowns)
@@ -229,7 +229,7 @@ class _Inquiry:
             return False
         fleet = copy.copy(survey.fleet)
         fleet.settings = fleet.settings._replace(env={**fleet.settings.env, "PREFERENCE_POLICY": "Ignore"})
-        return bargain(Survey(survey.karpenter, survey.now, fleet=fleet), [self._own]).is_struck
+        return bargain(DisruptionSurvey(survey.karpenter, survey.now, fleet=fleet), [self._own]).is_struck
 
 
 def _may_prefer(spec: PodSpec) -> bool:

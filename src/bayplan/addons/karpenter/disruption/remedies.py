@@ -9,7 +9,7 @@ from typing import cast
 from msgspec.structs import replace
 
 from bayplan.addons.karpenter.disruption.aftermath import Stall
-from bayplan.addons.karpenter.disruption.blockers import Blocker, Excess, Snag
+from bayplan.addons.karpenter.disruption.blockers import BudgetExcess, DisruptionBlocker, Snag
 from bayplan.addons.karpenter.disruption.budgets import Allowance, Motive
 from bayplan.addons.karpenter.names import DO_NOT_DISRUPT
 from bayplan.addons.karpenter.provisioning.refusals import OverLimit, amount
@@ -52,7 +52,7 @@ def _about(context: FixContext, subject: Object) -> FixContext:
     return FixContext(context.run, replace(context.problem, subject=subject, cause=None))
 
 
-def _workloads(context: FixContext, blockers: Sequence[Blocker]) -> list[FixContext]:
+def _workloads(context: FixContext, blockers: Sequence[DisruptionBlocker]) -> list[FixContext]:
     """Those of their pods. None if they are too many, or one is a bare pod."""
     found = {(top := subject_of(context.store, each.pod)).ref: top for each in blockers if each.pod}
     if len(found) > _MOST_EDITED or any(isinstance(each, Pod) for each in found.values()):
@@ -60,7 +60,7 @@ def _workloads(context: FixContext, blockers: Sequence[Blocker]) -> list[FixCont
     return [_about(context, each) for each in found.values()]
 
 
-def _open_budgets(context: FixContext, blockers: Sequence[Blocker]) -> Iterator[Escalation]:
+def _open_budgets(context: FixContext, blockers: Sequence[DisruptionBlocker]) -> Iterator[Escalation]:
     allowance, pool = cast("Allowance", blockers[0].facts), blockers[0].objects[0]
     least = len(allowance.unready) + 1
     shut = [each.budget for each in allowance.rules if each.nodes < least and each.is_valid]
@@ -92,11 +92,11 @@ def _unannotate(context: FixContext, objects: Sequence[Object], noun: str) -> It
         yield [Remedy("do not disrupt", noun, Harm.RULE_DROPPED, summary, gives_up, settings)]
 
 
-def _unannotate_nodes(context: FixContext, blockers: Sequence[Blocker]) -> Iterator[Escalation]:
+def _unannotate_nodes(context: FixContext, blockers: Sequence[DisruptionBlocker]) -> Iterator[Escalation]:
     return _unannotate(context, [each.objects[0] for each in blockers], "node")
 
 
-def _unannotate_pods(context: FixContext, blockers: Sequence[Blocker]) -> Iterator[Escalation]:
+def _unannotate_pods(context: FixContext, blockers: Sequence[DisruptionBlocker]) -> Iterator[Escalation]:
     yield from _unannotate(context, [each.pod for each in blockers if each.pod], "pod")
     if workloads := _workloads(context, blockers):
         settings = tuple(each.pod_metadata("false", "annotations", DO_NOT_DISRUPT) for each in workloads)
@@ -105,14 +105,14 @@ def _unannotate_pods(context: FixContext, blockers: Sequence[Blocker]) -> Iterat
         yield [Remedy("do not disrupt template", "", Harm.DOWNTIME, summary, gives_up, settings)]
 
 
-def _by_budgets(blockers: Sequence[Blocker]) -> Iterator[tuple[Pod, list[PodDisruptionBudget]]]:
+def _by_budgets(blockers: Sequence[DisruptionBlocker]) -> Iterator[tuple[Pod, list[PodDisruptionBudget]]]:
     distinct = {tuple(obj.ref for obj in each.objects): each for each in blockers}
     for each in islice(distinct.values(), _MOST_EDITED):
         if each.pod is not None:
             yield each.pod, cast("list[PodDisruptionBudget]", list(each.objects))
 
 
-def _open_pdbs(context: FixContext, blockers: Sequence[Blocker]) -> Iterator[Escalation]:
+def _open_pdbs(context: FixContext, blockers: Sequence[DisruptionBlocker]) -> Iterator[Escalation]:
     for pod, budgets in _by_budgets(blockers):
         if pod.ready:
             ref = (owner := _about(context, subject_of(context.store, pod))).subject.ref
@@ -121,7 +121,7 @@ def _open_pdbs(context: FixContext, blockers: Sequence[Blocker]) -> Iterator[Esc
         yield from loosen_budget(budgets[0], pod)
 
 
-def _part_pdbs(context: FixContext, blockers: Sequence[Blocker]) -> Iterator[Escalation]:
+def _part_pdbs(context: FixContext, blockers: Sequence[DisruptionBlocker]) -> Iterator[Escalation]:
     for pod, budgets in _by_budgets(blockers):
         yield from keep_one_budget(_about(context, pod), budgets)
 
@@ -143,17 +143,17 @@ def _raise_limits(context: FixContext, pool: NodePool, over: OverLimit) -> Itera
         yield steps
 
 
-def _lift_excess(context: FixContext, blockers: Sequence[Blocker]) -> Iterator[Escalation]:
-    resource, used, limit = cast("Excess", blockers[0].facts)
+def _lift_excess(context: FixContext, blockers: Sequence[DisruptionBlocker]) -> Iterator[Escalation]:
+    resource, used, limit = cast("BudgetExcess", blockers[0].facts)
     over = OverLimit({resource: limit}, {resource: used - limit})
     return _raise_limits(context, cast("NodePool", blockers[0].objects[0]), over)
 
 
-def _refusals(blocker: Blocker) -> tuple[PoolRefusal, ...]:
+def _refusals(blocker: DisruptionBlocker) -> tuple[PoolRefusal, ...]:
     return cast("Prospect", blocker.facts).refusals
 
 
-def _find_places(context: FixContext, blockers: Sequence[Blocker]) -> Iterator[Escalation]:
+def _find_places(context: FixContext, blockers: Sequence[DisruptionBlocker]) -> Iterator[Escalation]:
     refusals = [each for blocker in blockers for each in _refusals(blocker)]
     limited = {each.pool: each.facts for each in refusals if isinstance(each.facts, OverLimit)}
     for name, over in limited.items():
@@ -189,7 +189,7 @@ def _keep_template(context: FixContext) -> Iterator[Escalation]:
         yield [Remedy("no drift", pool.key, Harm.LOSS, summary, gives_up, tuple(settings))]
 
 
-_BY_SNAG: dict[Snag, Callable[[FixContext, Sequence[Blocker]], Iterator[Escalation]]] = {
+_BY_SNAG: dict[Snag, Callable[[FixContext, Sequence[DisruptionBlocker]], Iterator[Escalation]]] = {
     Snag.POOL_BUDGET: _open_budgets,
     Snag.NODE_ANNOTATED: _unannotate_nodes,
     Snag.POD_ANNOTATED: _unannotate_pods,

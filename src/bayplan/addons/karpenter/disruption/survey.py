@@ -10,7 +10,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
-from bayplan.addons.karpenter.disruption.blockers import Blocker, Excess, Snag, pod_blockers
+from bayplan.addons.karpenter.disruption.blockers import BudgetExcess, DisruptionBlocker, Snag, pod_blockers
 from bayplan.addons.karpenter.disruption.budgets import Allowance, Motive, budget_rules, span_of
 from bayplan.addons.karpenter.names import DO_NOT_DISRUPT, INSTANCE_TYPE, POOL_LABEL
 from bayplan.addons.karpenter.offers import InstanceOffer, Offers
@@ -81,10 +81,10 @@ class Rehousing(NamedTuple):
     claims: list[PlannedClaim]
     # By a pod's key, the waiting ones too: the node that is expected to take it.
     placed: dict[str, str]
-    blockers: list[Blocker]
+    blockers: list[DisruptionBlocker]
 
 
-class Survey:
+class DisruptionSurvey:
     """Like its `Fleet`, it is good only until the cluster changes. It changes nothing but `rng`."""
 
     def __init__(
@@ -127,10 +127,10 @@ class Survey:
         unready = tuple(node.key for node in nodes if not node.ready and node.key not in gone)
         return Allowance(motive, budget_rules(pool, motive, len(nodes)), self.now, leaving, unready)
 
-    def budget_blockers(self, own: OwnNode, motive: Motive) -> Iterator[Blocker]:
+    def budget_blockers(self, own: OwnNode, motive: Motive) -> Iterator[DisruptionBlocker]:
         allowance = self.allowance(own.pool, motive)
         if not allowance.left(1):
-            yield Blocker(Snag.POOL_BUDGET, own.name, None, (own.pool,), allowance.opens, allowance)
+            yield DisruptionBlocker(Snag.POOL_BUDGET, own.name, None, (own.pool,), allowance.opens, allowance)
 
     def offer(self, own: OwnNode) -> InstanceOffer | None:
         """Its instance type. None if the catalog lacks it."""
@@ -171,9 +171,9 @@ class Survey:
     def _nominated(self) -> dict[str, Pod]:
         return {self._placed[pod.key]: pod for pod in self.waiting if pod.key in self._placed}
 
-    def after(self, rehousing: Rehousing, launches: Sequence[Launch]) -> Survey:
+    def after(self, rehousing: Rehousing, launches: Sequence[Launch]) -> DisruptionSurvey:
         """That of the cluster once one of its rehousings is under way, whose places are then promised."""
-        following = Survey(self.karpenter, self.now, self._rng)
+        following = DisruptionSurvey(self.karpenter, self.now, self._rng)
         following.is_busy = True
         awaited = {key: each.machine.name for each in launches for key in each.pods}
         following._placed = self._placed | rehousing.placed | awaited
@@ -195,17 +195,17 @@ class Survey:
         fleet.promised = promised
         return fleet
 
-    def blockers(self, own: OwnNode, motive: Motive) -> Iterator[Blocker]:
+    def blockers(self, own: OwnNode, motive: Motive) -> Iterator[DisruptionBlocker]:
         """What keeps a node from being a candidate. Drift overrides its pods, if its drain has a deadline."""
         name = own.name
         if name in self.fleet.starting:
-            yield Blocker(Snag.UNINITIALIZED, name)
+            yield DisruptionBlocker(Snag.UNINITIALIZED, name)
         if own.node.metadata.annotations.get(DO_NOT_DISRUPT) == "true":
-            yield Blocker(Snag.NODE_ANNOTATED, name, None, (own.node,))
+            yield DisruptionBlocker(Snag.NODE_ANNOTATED, name, None, (own.node,))
         if motive is not Motive.DRIFTED or not own.has_deadline:
             yield from pod_blockers(self.store, name, self.now)
         if name in self._nominated:
-            yield Blocker(Snag.NOMINATED, name, self._nominated[name])
+            yield DisruptionBlocker(Snag.NOMINATED, name, self._nominated[name])
 
     def rehouse(self, names: Sequence[str], *, with_held: bool = False) -> Rehousing:
         """Provision for the pods of these nodes, and for all that wait, as if the nodes were gone.
@@ -222,20 +222,22 @@ class Survey:
         ]
         plan = provision(fleet, [*waiting, *pods], self._rng, names)
         blockers = [
-            Blocker(Snag.NO_PLACE, names[0], pod, facts=prospect, unknowns=prospect.unknowns)
+            DisruptionBlocker(Snag.NO_PLACE, names[0], pod, facts=prospect, unknowns=prospect.unknowns)
             for pod in (*pods, *waiting)
             if pod.spec.node_name and (prospect := plan.refused.get(pod.key))
         ]
         for pod in pods:
             if (host := plan.placed.get(pod.key)) and (host in fleet.booting or host in fleet.starting):
-                blockers.append(Blocker(Snag.TOO_EARLY, names[0], pod, facts=host, is_temporary=True))
+                blockers.append(
+                    DisruptionBlocker(Snag.TOO_EARLY, names[0], pod, facts=host, is_temporary=True)
+                )
         blockers += self._excesses(names[0], plan.claims)
         return Rehousing(plan.claims, plan.placed, blockers)
 
-    def _excesses(self, name: str, claims: Iterable[PlannedClaim]) -> Iterator[Blocker]:
+    def _excesses(self, name: str, claims: Iterable[PlannedClaim]) -> Iterator[DisruptionBlocker]:
         """A replacement may take its node's share of the limits, but not while the pool is beyond them."""
         for pool in dict.fromkeys(claim.pool for claim in claims):
             for resource, used in self.fleet.used(pool).items():
                 if used > pool.limits[resource]:
-                    excess = Excess(resource, used, pool.limits[resource])
-                    yield Blocker(Snag.OVER_LIMIT, name, None, (pool.pool,), facts=excess)
+                    excess = BudgetExcess(resource, used, pool.limits[resource])
+                    yield DisruptionBlocker(Snag.OVER_LIMIT, name, None, (pool.pool,), facts=excess)

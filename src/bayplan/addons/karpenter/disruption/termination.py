@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from bayplan.addons.karpenter.disruption.blockers import (
     DISRUPTED_TAINT,
-    Blocker,
+    DisruptionBlocker,
     is_left_alone,
     pod_blockers,
     protection,
@@ -252,7 +252,7 @@ class Terminator(Reconciler):
         self.evicted_in.add(pod.metadata.namespace)
         self.api.record(self.name, reason, pod, f"Draining {pod.spec.node_name}")
 
-    def blockers(self, name: str) -> Iterator[Blocker]:
+    def blockers(self, name: str) -> Iterator[DisruptionBlocker]:
         """What holds up the drain of a node. A deadline ends them all."""
         awaited, deadline = {pod.key for pod in self._awaited(name)}, self.underway[name].deadline
         for each in pod_blockers(self.store, name, self.clock.now):

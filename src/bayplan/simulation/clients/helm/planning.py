@@ -48,10 +48,10 @@ class Helm(Shipper):
     """Takes each release that the flags name, that the live objects show, or that a chart's output starts."""
 
     def plans(self, cargo: Cargo) -> list[ShippingPlan]:
-        return [_Command(cargo, each).plan() for each in renderings(cargo)]
+        return [_HelmCommand(cargo, each).plan() for each in renderings(cargo)]
 
 
-class _Command:
+class _HelmCommand:
     """`helm upgrade --install` of one release."""
 
     def __init__(self, cargo: Cargo, rendering: Rendering) -> None:
