@@ -6,7 +6,7 @@ import pytest
 
 from bayplan.report import Style, render
 from tests.support.answers import as_text, ask, found, row
-from tests.support.builders import budget, deployment, nodes, obj
+from tests.support.builders import budget, deployment, nodes, obj, workload
 from tests.support.dumps import deployed, made
 
 SIX = deployment("web", 6)
@@ -65,3 +65,9 @@ def test_a_drain_says_that_it_assumed_no_budgets():
 def test_an_upgrade_says_when_its_nodes_come(surge, sentence):
     answer = ask("drain", applied_with_kubectl(), ["n0", "n1"], rolling=True, surge=surge)
     assert [each[: len(sentence)] for each in answer.assumptions if "new node" in each] == [sentence]
+
+
+def test_a_finished_job_is_done_and_not_empty():
+    answer = ask("plan", nodes(1), [workload("Job", "migrate")])
+    assert row(answer, "migrate").complete
+    assert "Job/default/migrate done" in " ".join(as_text(answer).split())

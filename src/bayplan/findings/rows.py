@@ -31,6 +31,7 @@ def workload_state(
         min_ready,
         None if status.troubled else seconds,
         before.progress.desired if before else None,
+        complete=status.progress.complete,
     )
 
 

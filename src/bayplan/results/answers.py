@@ -105,6 +105,8 @@ class WorkloadState(Row, frozen=True):
     seconds: float | None
     # What `desired` was before the question. None for a workload that is new.
     desired_before: int | None = None
+    # Whether it is a job that has run to its end, and so wants no pod.
+    complete: bool = False
 
     @property
     def is_resized(self) -> bool:

@@ -59,7 +59,7 @@ def _workload(state: WorkloadState) -> TableRow:
     return (
         state.ref,
         Cell(
-            f"{state.ready:,}/{state.desired:,}{was}",
+            "done" if state.complete else f"{state.ready:,}/{state.desired:,}{was}",
             state.ready,
             "bad" if state.ready < state.desired else "",
         ),
