@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import json
 import os
 import shlex
@@ -121,6 +122,8 @@ def fixed_manifests(run: Run, fix: Fix) -> Saved:
     is_rendered = any(map(_rendered_from, own))
     if text and is_rendered and not text.startswith(_RENDERED):
         text = _RENDERED + text
+    if text and files and _has_byte_order_mark(files[0].name):
+        text = f"\ufeff{text}"
     return Saved(text, shlex.join(rest), reformatted, sources, is_rendered, len(own) < len(given))
 
 
@@ -211,6 +214,17 @@ def _text(name: str) -> str | None:
             return b"".join(read_chunks(stream, name, lambda _: None)).decode()
     except (OSError, InputError):
         return None
+
+
+def _has_byte_order_mark(name: str) -> bool:
+    """UTF-8's, without which some editors take the file for another encoding."""
+    if not os.path.isfile(name):
+        return False
+    try:
+        with open(name, "rb") as stream:
+            return stream.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8
+    except OSError:
+        return False
 
 
 def _written_by_hand(obj: Object) -> _File | None:
