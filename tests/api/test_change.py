@@ -138,6 +138,7 @@ def test_what_kubectl_does_not_restart():
     paused = ask("plan", cluster, restart="deploy/web")
     assert paused.verdict == "blocked"
     assert "can't restart paused deployment" in paused.findings[0].message
+    assert paused.findings[0].summary.startswith("kubectl refuses it")
     with pytest.raises(InputError, match=r'replicasets\.apps "bare" restarting is not supported'):
         ask("plan", cluster, restart="rs/bare")
 

@@ -10,6 +10,9 @@ from msgspec import Struct
 from bayplan.objects.meta import Path
 from bayplan.objects.quantity import Quantity
 
+# The reason of a refusal that is kubectl's own, and for which no request is sent.
+BY_KUBECTL = "Kubectl"
+
 
 class Excess(NamedTuple):
     """One resource by which a request overruns a quota."""

@@ -7,8 +7,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from bayplan.apiserver import Refusal
+from bayplan.apiserver.refusal import BY_KUBECTL
 from bayplan.apiserver.served import served_version
 from bayplan.controllers.workloads import recorded
+from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.controllers.workloads.kinds import WORKLOAD_KINDS, workload_kind
 from bayplan.controllers.workloads.owners import controlled_by
 from bayplan.controllers.workloads.progress import pinned_by_template
@@ -29,7 +31,6 @@ from bayplan.objects.quantity import readable
 from bayplan.objects.storage import PersistentVolumeClaim
 from bayplan.objects.workloads import DaemonSet, Deployment, RollingUpdate, StatefulSet
 from bayplan.results.problems import Code, Problem
-from bayplan.simulation.nodes.losses import belongs_to_node
 from bayplan.simulation.run import Run
 from bayplan.simulation.subjects import WorkloadStatus, lost_node, pods_of_subject
 from bayplan.simulation.world import World
@@ -73,7 +74,8 @@ class Diagnostician:
                 served := served_version(self._world.api.release, obj.kind)
             ):
                 details = (f"Kubernetes now serves it as {served}.",)
-            summary = sentence(f"The API server refuses it: {refusal.message}")
+            who = "kubectl" if refusal.reason == BY_KUBECTL else "The API server"
+            summary = sentence(f"{who} refuses it: {refusal.message}")
             unknowns = _unknowns(refusal, obj)
             yield Problem(Code.OBJECT_REFUSED, obj, summary, details, True, refusal, refusal.causes, unknowns)
 

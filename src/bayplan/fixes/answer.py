@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from bayplan.apiserver.refusal import Refusal
+from bayplan.apiserver.refusal import BY_KUBECTL, Refusal
 from bayplan.apiserver.schemas.decoder import STRICT_DECODING
 from bayplan.engine.cluster import LoadedCluster
 from bayplan.engine.sweep import each_loss
@@ -48,7 +48,7 @@ _ALLOWANCE, _PER_NODE, _PODS_PER_UNIT = 30_000, 2, 4
 MOST_SEARCHED = 20
 
 _TOO_LARGE = "No fix was searched for: the question is too large to replay within the search's limit."
-_MISWRITTEN = (STRICT_DECODING, "Invalid", "RemovedAPI", "NotServed")
+_MISWRITTEN = (STRICT_DECODING, BY_KUBECTL, "Invalid", "RemovedAPI", "NotServed")
 _CORRECT_IT = "Correct what the message names, and ask again."
 _ADVISED = "Mend that, and ask again."
 _TOO_MANY = f"No fix was searched for: only the first {MOST_SEARCHED} blocking findings are."

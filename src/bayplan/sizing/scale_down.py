@@ -19,7 +19,7 @@ from bayplan.results.sizing import Asked, Kept, Sizing, sizing_of
 from bayplan.simulation.autoscaling.records import Fate
 from bayplan.simulation.question import Change, Question
 
-_LEFT_ALONE = "The cluster is left alone until then: no load changes, and no other pod comes or goes."
+_LEFT_ALONE = "The cluster is left alone while it shrinks: no load changes, and no other pod comes or goes."
 
 
 def answer_scale_down(cluster: LoadedCluster, question: Question, notices: Sequence[Notice]) -> Sizing:

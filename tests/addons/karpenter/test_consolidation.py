@@ -127,6 +127,7 @@ def test_shrinking_deletes_and_then_replaces():
     assert (answer.verdict, sorted(answer.remove)) == ("ok", ["a", "b", "c"])
     assert [each.instance_type for each in answer.nodes_added] == ["m6i.large"]
     assert answer.hourly_saving == pytest.approx(0.576)
+    assert "left alone while it shrinks" in answer.assumptions[0]
 
 
 def random_fleet(rng):

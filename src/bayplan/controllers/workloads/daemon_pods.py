@@ -66,3 +66,9 @@ def target_node(pod: Pod) -> str:
             if rule.key == _NAME and rule.operator == "In" and len(rule.values) == 1:
                 return rule.values[0]
     return ""
+
+
+def belongs_to_node(pod: Pod) -> bool:
+    """A static pod or a DaemonSet's has no use anywhere else."""
+    owner = pod.metadata.controller
+    return pod.mirror or (owner is not None and owner.kind == "DaemonSet")

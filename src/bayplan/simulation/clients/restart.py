@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from bayplan.apiserver import ApiServer, find_object
 from bayplan.apiserver.discovery import resource_of
-from bayplan.apiserver.refusal import Refusal
+from bayplan.apiserver.refusal import BY_KUBECTL, Refusal
 from bayplan.errors import InputError
 from bayplan.objects.meta import Object
 from bayplan.objects.workloads import DaemonSet, Deployment, StatefulSet
@@ -35,7 +35,7 @@ def _restart(api: ApiServer, obj: Object, now: datetime) -> Applied:
     if isinstance(obj, Deployment) and obj.spec.paused:
         message = f"{name} can't restart paused deployment (run rollout resume first)"
         return Applied(
-            obj, obj, api.noted(obj, Refusal(message, "Invalid", path=("spec", "paused"))), "refused"
+            obj, obj, api.noted(obj, Refusal(message, BY_KUBECTL, path=("spec", "paused"))), "refused"
         )
     applied = _stamp(api, obj, now)
     # The clock starts at the latest time in the input, which may be that of the last restart.
