@@ -4,6 +4,11 @@ import os
 import pytest
 from hypothesis import settings
 
+from bayplan.addons import install_kinds
+
+# As every command does, so that no test depends on whether an earlier one has.
+install_kinds()
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

@@ -11,6 +11,7 @@ import bayplan
 from bayplan import addons
 from bayplan.addons.addon import Addon, Behaviour
 from bayplan.cli.commands import bayplan as command
+from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.engine.cluster import LoadedCluster
 from bayplan.engine.dask.outbound import Outbound
 from bayplan.objects.codec import convert, document_of
@@ -22,7 +23,6 @@ from bayplan.report.contents.headline import headline
 from bayplan.scheduler.cache.cluster import Cluster
 from bayplan.simulation.autoscaling.autoscaler import Booting, NodeAutoscaler
 from bayplan.simulation.autoscaling.records import Bar, Fate, Launch, Machine, PoolRefusal, Prospect, Removal
-from bayplan.simulation.nodes.losses import belongs_to_node
 from bayplan.simulation.operators import AddonAutoscaler
 from bayplan.unknowns import Cause, Unknown
 from tests.support.answers import as_json, as_text, ask, found, row

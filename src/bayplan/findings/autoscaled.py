@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 
+from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.findings.unschedulable.unplaced import Unplaced
 from bayplan.results.nodes import NodeAdded, NodeRemoved
 from bayplan.results.problems import Problem
 from bayplan.simulation.autoscaling.autoscaler import NodeAutoscaler
 from bayplan.simulation.autoscaling.records import Launch, Machine
-from bayplan.simulation.nodes.losses import belongs_to_node
 from bayplan.simulation.run import Run
 from bayplan.wording import agree, count, listing
 

@@ -8,6 +8,7 @@ from itertools import pairwise
 from bayplan.apiserver.admission.webhooks.request import CONFIGURATIONS
 from bayplan.apiserver.documents import field_at
 from bayplan.controllers.operated.resources import custom_owner, runs_once
+from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.controllers.workloads.deployment import DEADLINE_EXCEEDED
 from bayplan.controllers.workloads.kinds import scale_of
 from bayplan.findings.on_node import refusal_details
@@ -26,7 +27,6 @@ from bayplan.objects.workloads import (
 )
 from bayplan.results.problems import Code, Problem
 from bayplan.simulation.clients.method import Merge, Method
-from bayplan.simulation.nodes.losses import belongs_to_node
 from bayplan.simulation.question import Drain
 from bayplan.simulation.run import Run
 from bayplan.simulation.subjects import WorkloadStatus, lost_node

@@ -23,7 +23,7 @@ class ProtectingAnnotation(NamedTuple):
 class Meanings(NamedTuple):
     """The keys of one program, by what they say."""
 
-    # Annotations that make an object a hook of a release, and others that hold it back until the rest is there.
+    # Annotations that make an object a hook of a release, and others that send it after the rest.
     hooks: tuple[str, ...] = ()
     waves: tuple[str, ...] = ()
     # Labels that name a node's pool.

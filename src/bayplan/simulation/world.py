@@ -16,7 +16,7 @@ from bayplan.controllers.devices.devicetainteviction import DeviceTaintEvictionC
 from bayplan.controllers.devices.resourceclaim import ResourceClaimController
 from bayplan.controllers.operated.keeper import PodKeeper
 from bayplan.controllers.partial_dump.completer import DumpCompleter
-from bayplan.controllers.workloads.daemon_pods import target_node
+from bayplan.controllers.workloads.daemon_pods import belongs_to_node, target_node
 from bayplan.controllers.workloads.daemon_set import DaemonSetController
 from bayplan.kubelet import Kubelet
 from bayplan.objects.devices import claim_names
@@ -39,7 +39,6 @@ from bayplan.scheduler.rejections import MissingDriver
 from bayplan.scheduler.scheduler import Scheduler
 from bayplan.simulation.autoscaling.autoscaler import NodeAutoscaler
 from bayplan.simulation.autoscaling.settings import Autoscaling
-from bayplan.simulation.nodes.losses import belongs_to_node
 from bayplan.simulation.operators import AddonAutoscaler, AddonController, ShownController
 from bayplan.simulation.scheduling import SchedulerActor
 from bayplan.wording import duration

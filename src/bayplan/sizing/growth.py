@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.engine.pools import MAX_NEW_NODES
 from bayplan.objects.nodes import HOSTNAME
 from bayplan.objects.pods import Pod
@@ -18,7 +19,6 @@ from bayplan.results.sizing import Unmet
 from bayplan.scheduler.cache.nodes import Column, Mask
 from bayplan.scheduler.shape import shape_key
 from bayplan.simulation.new_nodes import fresh_node
-from bayplan.simulation.nodes.losses import belongs_to_node
 from bayplan.sizing.covering import Constraint, Covering
 from bayplan.sizing.offers import Offer
 from bayplan.sizing.packing import EqualPods, packing_constraints

@@ -9,11 +9,11 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.objects.meanings import ProtectingAnnotation, meanings
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
 from bayplan.objects.syntax.durations import parse_duration
-from bayplan.simulation.nodes.losses import belongs_to_node
 from bayplan.simulation.world import World
 from bayplan.snapshot.digests import holds_digests
 from bayplan.store import Store

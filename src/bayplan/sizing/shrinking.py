@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.engine.cluster import LoadedCluster
 from bayplan.errors import Notice
 from bayplan.findings.assessment import Assessment, assess
@@ -19,7 +20,6 @@ from bayplan.progress import announce
 from bayplan.results.sizing import Asked, Kept, Sizing, Unmet, sizing_of
 from bayplan.scheduler.cache.demand import demand_of
 from bayplan.simulation.clients.evict import NodeDrain
-from bayplan.simulation.nodes.losses import belongs_to_node
 from bayplan.simulation.nodes.selection import nodes_by_label, select_nodes
 from bayplan.simulation.question import Change, Drain, DrainOptions, Nodes, Outage, Question
 from bayplan.simulation.run import Run

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.controllers.workloads.progress import pods_of_workload
 from bayplan.findings.assessment import Assessment
 from bayplan.findings.stakes.enough import margin_of
@@ -22,7 +23,6 @@ from bayplan.objects.pods import Pod
 from bayplan.objects.workloads import CronJob, Deployment, Job, Workload
 from bayplan.scheduler.cache.demand import demand_of
 from bayplan.scheduler.cache.nodes import Column, Mask
-from bayplan.simulation.nodes.losses import belongs_to_node
 from bayplan.simulation.subjects import WorkloadStatus
 from bayplan.sizing.covering import Constraint
 from bayplan.sizing.offers import Offer

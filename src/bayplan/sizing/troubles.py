@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.findings.assessment import Assessment
 from bayplan.findings.baseline import Baseline
 from bayplan.findings.stakes.ties import disk_ties, is_pinned_to_hosts, names_hosts
 from bayplan.findings.unschedulable.unplaced import Unplaced
 from bayplan.objects.pods import Pod
 from bayplan.results.problems import Code, Problem
-from bayplan.simulation.nodes.losses import belongs_to_node
 from bayplan.simulation.question import Question
 from bayplan.store import Store
 

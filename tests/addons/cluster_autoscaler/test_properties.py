@@ -7,9 +7,9 @@ import pytest
 from msgspec.structs import replace
 
 import bayplan
+from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
-from bayplan.simulation.nodes.losses import belongs_to_node
 from tests.addons.cluster_autoscaler.clusters import EKS_POOL, at_rest, eks, pool, shrunk
 from tests.support.builders import HOST, ZONE, anti_affinity, budget, deployment, workload
 

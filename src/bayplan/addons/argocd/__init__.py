@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bayplan.addons.addon import Addon
 from bayplan.addons.argocd import names
-from bayplan.objects.meanings import Meanings, ProtectingAnnotation
+from bayplan.objects.meanings import Meanings
 from bayplan.objects.reads import Reads
 
 ADDON = Addon(

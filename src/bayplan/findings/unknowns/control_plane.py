@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.objects.nodes import Node
-from bayplan.simulation.nodes.losses import belongs_to_node
 from bayplan.simulation.run import Run
 from bayplan.unknowns import Cause, Unknown
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.findings.unschedulable.causes import (
     NodeGroup,
 )
 from bayplan.objects.pods import Pod
 from bayplan.scheduler.judgement import Judgement
 from bayplan.scheduler.rejections import Repelled
-from bayplan.simulation.nodes.losses import belongs_to_node
 from bayplan.simulation.subjects import WorkloadStatus, subject_of
 from bayplan.store import Store
 from bayplan.wording import agree, another, domain_noun, listing

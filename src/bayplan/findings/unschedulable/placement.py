@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
+from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.findings.reason import Reason
 from bayplan.findings.rows import why_unready
 from bayplan.findings.unschedulable.anti_affinity import too_few_domains
@@ -26,7 +27,6 @@ from bayplan.results.problems import Code
 from bayplan.scheduler.judgement import Judgement
 from bayplan.scheduler.rejections import ClaimProblem, OfThePod
 from bayplan.scheduler.shape import shape_key
-from bayplan.simulation.nodes.losses import belongs_to_node
 from bayplan.simulation.subjects import WorkloadStatus
 from bayplan.simulation.world import World
 from bayplan.wording import agree, count, sentence

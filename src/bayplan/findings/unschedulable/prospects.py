@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.findings.unschedulable.unplaced import Prospects
 from bayplan.objects.pods import Pod
 from bayplan.simulation.autoscaling.records import Bar, PoolRefusal, Prospect
-from bayplan.simulation.nodes.losses import belongs_to_node
 from bayplan.simulation.world import World
 from bayplan.unknowns import Cause, Unknown
 from bayplan.wording import listing, sentence

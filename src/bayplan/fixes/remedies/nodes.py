@@ -8,6 +8,7 @@ from itertools import count, cycle, islice
 from msgspec.structs import replace
 
 from bayplan import wording
+from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.findings.unschedulable.unplaced import Unplaced
 from bayplan.fixes.remedies.context import FixContext
 from bayplan.fixes.remedy import Escalation, Harm, Remedy, Setting, Target
@@ -32,7 +33,6 @@ from bayplan.scheduler.rejections import (
     Unaccompanied,
 )
 from bayplan.simulation.new_nodes import fresh_node
-from bayplan.simulation.nodes.losses import belongs_to_node
 from bayplan.versions import Release
 from bayplan.versions.scheduling import NODE_DECLARED_FEATURES
 

@@ -8,13 +8,14 @@ from typing import Literal, NamedTuple, Self
 from msgspec import Struct, field
 
 from bayplan.apiserver import ApiServer, Refusal
+from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.objects.meta import Object, OwnerReference
 from bayplan.objects.nodes import UNSCHEDULABLE, Node, Taint
 from bayplan.objects.pods import Pod
 from bayplan.objects.policy import PodDisruptionBudget
 from bayplan.objects.workloads import DaemonSet
 from bayplan.reconciler import Reconciler
-from bayplan.simulation.nodes.losses import belongs_to_node, empty_dirs
+from bayplan.simulation.nodes.losses import empty_dirs
 from bayplan.simulation.question import DrainOptions
 from bayplan.store.forkable import Index
 from bayplan.versions import Release

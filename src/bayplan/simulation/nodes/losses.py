@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from bayplan.controllers.operated.resources import custom_owner, runs_once
+from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.objects.pods import Pod
 
 
@@ -21,12 +22,6 @@ class LostPod(NamedTuple):
 
 def empty_dirs(pod: Pod) -> tuple[str, ...]:
     return tuple(volume.name for volume in pod.spec.volumes if volume.empty_dir is not None)
-
-
-def belongs_to_node(pod: Pod) -> bool:
-    """A static pod or a DaemonSet's has no use anywhere else."""
-    owner = pod.metadata.controller
-    return pod.mirror or (owner is not None and owner.kind == "DaemonSet")
 
 
 def _is_ownerless(pod: Pod) -> bool:

@@ -10,11 +10,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bayplan.controllers.cluster.nodelifecycle import Halt, NodeLifecycleController, grace_seconds
+from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.kubelet import Kubelet
 from bayplan.kubelet.starting.holds import OUT_OF_SERVICE_TAINT
 from bayplan.objects.nodes import UNREACHABLE, Node
 from bayplan.objects.pods import Pod
-from bayplan.simulation.nodes.losses import LostPod, belongs_to_node, losses
+from bayplan.simulation.nodes.losses import LostPod, losses
 from bayplan.simulation.world import World
 
 

@@ -33,7 +33,7 @@ class Snag(Enum):
     PDB = auto()
     # The facts are the pod's `Prospect`.
     NO_PLACE = auto()
-    # A pool that would launch the replacement has more than its limit. The facts are an `BudgetExcess`.
+    # A pool that would launch the replacement has more than its limit. The facts are an `LimitExcess`.
     OVER_LIMIT = auto()
     # Karpenter expects a pod on it.
     NOMINATED = auto()
@@ -41,7 +41,7 @@ class Snag(Enum):
     TOO_EARLY = auto()
 
 
-class BudgetExcess(NamedTuple):
+class LimitExcess(NamedTuple):
     """In the scheduler's units."""
 
     resource: str

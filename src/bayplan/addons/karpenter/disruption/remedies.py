@@ -9,7 +9,7 @@ from typing import cast
 from msgspec.structs import replace
 
 from bayplan.addons.karpenter.disruption.aftermath import Stall
-from bayplan.addons.karpenter.disruption.blockers import BudgetExcess, DisruptionBlocker, Snag
+from bayplan.addons.karpenter.disruption.blockers import DisruptionBlocker, LimitExcess, Snag
 from bayplan.addons.karpenter.disruption.budgets import Allowance, Motive
 from bayplan.addons.karpenter.names import DO_NOT_DISRUPT
 from bayplan.addons.karpenter.provisioning.refusals import OverLimit, amount
@@ -144,7 +144,7 @@ def _raise_limits(context: FixContext, pool: NodePool, over: OverLimit) -> Itera
 
 
 def _lift_excess(context: FixContext, blockers: Sequence[DisruptionBlocker]) -> Iterator[Escalation]:
-    resource, used, limit = cast("BudgetExcess", blockers[0].facts)
+    resource, used, limit = cast("LimitExcess", blockers[0].facts)
     over = OverLimit({resource: limit}, {resource: used - limit})
     return _raise_limits(context, cast("NodePool", blockers[0].objects[0]), over)
 

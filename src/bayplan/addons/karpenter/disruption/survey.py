@@ -10,7 +10,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
-from bayplan.addons.karpenter.disruption.blockers import BudgetExcess, DisruptionBlocker, Snag, pod_blockers
+from bayplan.addons.karpenter.disruption.blockers import DisruptionBlocker, LimitExcess, Snag, pod_blockers
 from bayplan.addons.karpenter.disruption.budgets import Allowance, Motive, budget_rules, span_of
 from bayplan.addons.karpenter.names import DO_NOT_DISRUPT, INSTANCE_TYPE, POOL_LABEL
 from bayplan.addons.karpenter.offers import InstanceOffer, Offers
@@ -239,5 +239,5 @@ class DisruptionSurvey:
         for pool in dict.fromkeys(claim.pool for claim in claims):
             for resource, used in self.fleet.used(pool).items():
                 if used > pool.limits[resource]:
-                    excess = BudgetExcess(resource, used, pool.limits[resource])
+                    excess = LimitExcess(resource, used, pool.limits[resource])
                     yield DisruptionBlocker(Snag.OVER_LIMIT, name, None, (pool.pool,), facts=excess)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import cast
 
-from bayplan.addons.karpenter.disruption.blockers import BudgetExcess, DisruptionBlocker, Snag
+from bayplan.addons.karpenter.disruption.blockers import DisruptionBlocker, LimitExcess, Snag
 from bayplan.addons.karpenter.disruption.budgets import Allowance, BudgetRule
 from bayplan.addons.karpenter.names import DO_NOT_DISRUPT
 from bayplan.addons.karpenter.provisioning.refusals import amount
@@ -128,7 +128,7 @@ def _no_new_node(blocker: DisruptionBlocker) -> str:
 
 
 def _over_limit(alike: Sequence[DisruptionBlocker]) -> str:
-    resource, used, limit = cast("BudgetExcess", alike[0].facts)
+    resource, used, limit = cast("LimitExcess", alike[0].facts)
     excess = f"{amount(resource, used)}, beyond its limit of {amount(resource, limit)}"
     return f"{alike[0].objects[0].ref} has {excess}, so it launches no replacement."
 
