@@ -7,7 +7,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import bayplan
-from bayplan.fixes import search
+from bayplan.fixes import replays as playing
 from tests.support.builders import deployment, node, pod
 
 CASES = {
@@ -28,8 +28,8 @@ CASES = {
 
 
 def main():
-    replays, real = [], search.summarise_all
-    search.summarise_all = lambda cluster, asked, task: replays.extend(asked) or real(cluster, asked, task)
+    replays, real = [], playing.summarise_all
+    playing.summarise_all = lambda cluster, asked, task: replays.extend(asked) or real(cluster, asked, task)
     bayplan.plan(bayplan.load(node("warm-up")), deployment("web", cpu="5"))
     print("| Case | CPU without | CPU with | Replays | Findings with a fix |\n|---|---|---|---|---|")
     for name, (nodes, running, change) in CASES.items():

@@ -9,7 +9,8 @@ import sys
 import pytest
 
 import bayplan
-from bayplan.fixes import answer, search
+from bayplan.fixes import answer
+from bayplan.fixes import replays as playing
 from tests.fixes.replaying import answer_to, fixes, patches, proved, question, run
 from tests.fixes.test_causes import CASES, SSD, containing
 from tests.support.answers import as_json, as_text, ask, on
@@ -30,14 +31,14 @@ from tests.support.builders import (
 @pytest.fixture
 def replays(monkeypatch):
     """The questions that are replayed. Each goes through pickle, as it would to another process."""
-    asked, real = [], search.summarise_all
+    asked, real = [], playing.summarise_all
 
     def counted(cluster, questions, task):
         asked.extend(questions)
         questions, task = pickle.loads(pickle.dumps((questions, task)))
         return pickle.loads(pickle.dumps(list(real(cluster, questions, task))))
 
-    monkeypatch.setattr(search, "summarise_all", counted)
+    monkeypatch.setattr(playing, "summarise_all", counted)
     return asked
 
 
@@ -69,9 +70,9 @@ def test_the_same_input_gives_the_same_bytes_and_the_cluster_stays(replays):
 def test_over_a_thousand_findings_get_few_replays_and_say_so(replays):
     change = [pod(f"p{number}", cpu="5") for number in range(1_200)]
     findings = bayplan.plan(bayplan.load(nodes(2)), change).findings
-    assert len(replays) <= 6
+    assert len(replays) <= 12
     assert all(each.fixes or each.fix_note for each in findings)
-    assert "only the first 20" in findings[-1].fix_note
+    assert "only the first 30" in findings[-1].fix_note
 
 
 def test_ten_thousand_pods_that_fit_nowhere_are_not_replayed(replays):
@@ -86,12 +87,13 @@ def test_each_finding_gets_a_fix_before_any_gets_two(replays):
     ).findings
     assert [len(each.fixes) for each in findings] == [2, 2, 2]
     patched = [each.change.patches[0].reference for each in replays if each.change.patches]
-    assert patched == [f"Deployment/default/{name}" for name in "abc"]
-    assert len(replays[-1].change.objects) == 4
+    assert patched[:3] == [f"Deployment/default/{name}" for name in "abc"]
+    assert [len(each.change.objects) for each in replays].index(4) >= 3
 
 
 def test_a_search_that_is_cut_short_says_so(monkeypatch):
     monkeypatch.setattr(answer, "_ALLOWANCE", 900)
+    monkeypatch.setattr(answer, "_PER_FURTHER_FINDING", 0)
     findings = ask(
         "plan", nodes(1), [deployment(name, 2, affinity=anti_affinity(name)) for name in "abc"]
     ).findings

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import cache
 
 from msgspec import Struct
@@ -66,10 +66,11 @@ class Assessment(Struct, frozen=True):
         return [statuses[ref] for ref in self.run.journal.steps if ref in statuses]
 
 
-def assess(question: Question, baseline: Baseline, run: Run) -> Assessment:
+def assess(question: Question, baseline: Baseline, run: Run, *, unjudged: Container[str] = ()) -> Assessment:
     """Judge a run that has ended.
 
-    A problem that the baseline has too counts only if the change applies its object.
+    A problem that the baseline has too counts only if the change applies its object. `unjudged` has the refs
+    of workloads of which it is enough to know that their pods wait, and not why.
     """
     if question.changes_nothing:
         return _assess_rest(question, baseline)
@@ -81,7 +82,7 @@ def assess(question: Question, baseline: Baseline, run: Run) -> Assessment:
     assessment = Assessment(question, baseline, run, _touched(run, baseline, accepted), builder)
     applied = {each.given.identity for each in run.applied}
     applied |= {subject_of(run.world.store, obj).identity for obj in accepted}
-    problems = _problems(assessment)
+    problems = _problems(assessment, Diagnostician(run, unjudged=unjudged))
     if is_halted := any(each.halt for each in run.shipments):
         from bayplan.findings import halts
 
@@ -107,13 +108,12 @@ def _past_stall(assessment: Assessment) -> PastStall | None:
     )
 
 
-def _problems(assessment: Assessment) -> Iterator[tuple[Problem, bool]]:
+def _problems(assessment: Assessment, diagnostician: Diagnostician) -> Iterator[tuple[Problem, bool]]:
     """Each problem, and whether it is new: what is wrong at rest, on the way, and was so already.
 
     Each must be added before the next is asked for, since a drain's problems inherit the workloads' unknowns.
     """
     run, baseline, statuses = assessment.run, assessment.baseline, assessment.statuses
-    diagnostician = Diagnostician(run)
     for problem in diagnostician.refusals():
         yield problem, (problem.subject.ref, problem.code) not in baseline.codes
     for status, problems in _weighed(assessment, diagnostician):

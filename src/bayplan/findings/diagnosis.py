@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -60,9 +60,9 @@ class Diagnostician:
     In a `frozen` world, what only waits for a controller, the scheduler or a kubelet is no problem.
     """
 
-    def __init__(self, run: Run, *, frozen: bool = False) -> None:
+    def __init__(self, run: Run, *, frozen: bool = False, unjudged: Container[str] = ()) -> None:
         self._run, self._world, self._frozen = run, run.world, frozen
-        self._placements = Placements(run.world, frozen=frozen)
+        self._placements = Placements(run.world, frozen=frozen, unjudged=unjudged)
 
     def refusals(self) -> Iterator[Problem]:
         """The problems of objects that are refused, or that an add-on cannot act on."""

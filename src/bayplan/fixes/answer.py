@@ -2,59 +2,56 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from bayplan.apiserver.refusal import BY_KUBECTL, Refusal
-from bayplan.apiserver.schemas.decoder import STRICT_DECODING
 from bayplan.engine.cluster import LoadedCluster
 from bayplan.engine.sweep import each_loss
-from bayplan.engine.work import fixed_work, work_of
+from bayplan.engine.work import fixed_work
 from bayplan.errors import InputError
 from bayplan.findings.assessment import assess
-from bayplan.findings.halts import HELM_ADVICE
 from bayplan.findings.unschedulable.unplaced import Unplaced
-from bayplan.fixes.gaps import gap_in_input
-from bayplan.fixes.guard.judging import Guard, is_needless
+from bayplan.fixes.finding_search import FindingSearch
 from bayplan.fixes.offer import offer, summary_of
-from bayplan.fixes.remedies import is_final
-from bayplan.fixes.remedies.context import FixContext
-from bayplan.fixes.remedies.source import sources_of
-from bayplan.fixes.search import AllowanceSpent, Replays, Search, rank_of
+from bayplan.fixes.replays import Allowance, AllowanceSpent, Replays
+from bayplan.fixes.together import joint_fix
 from bayplan.fixes.trial import (
     FindingKey,
     Goal,
     Unfixed,
     key_of,
     missing_pods,
-    open_problems,
-    study,
-    study_work,
+    replay_work,
 )
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
-from bayplan.results.answers import Answer, Explanation, Finding, Outcome
+from bayplan.progress import announce
+from bayplan.results.answers import Answer, Explanation, Finding, Fix, JointFix, Outcome
 from bayplan.results.problems import Code, Problem
 from bayplan.simulation.question import Question
 from bayplan.simulation.run import Run
+from bayplan.wording import count
 
 A = TypeVar("A", bound=Answer)
 
-# In the units of `work_of`. A large cluster takes long to load, and so allows more.
-_ALLOWANCE, _PER_NODE, _PODS_PER_UNIT = 30_000, 2, 4
-MOST_SEARCHED = 20
+# In the units of `work_of`. A large cluster or change takes long to load, and so allows more.
+_ALLOWANCE, _PER_NODE, _PODS_PER_UNIT, _PER_MANIFEST = 30_000, 2, 4, 100
+# For the first fix of each finding after the first.
+_PER_FURTHER_FINDING = 4_000
+MOST_SEARCHED = 30
+# About as many as one finding's search takes.
+_USUAL_REPLAYS = 15
+# A finding's share is large, since what it learns spares the others of its cause most of their replays.
+_FEWEST_SHARES = 4
 
 _TOO_LARGE = "No fix was searched for: the question is too large to replay within the search's limit."
-_MISWRITTEN = (STRICT_DECODING, BY_KUBECTL, "Invalid", "RemovedAPI", "NotServed")
-_CORRECT_IT = "Correct what the message names, and ask again."
-_ADVISED = "Mend that, and ask again."
+_PLAIN_WAITS = (Code.UNSCHEDULABLE, Code.ROLLOUT_STALLED)
 _TOO_MANY = f"No fix was searched for: only the first {MOST_SEARCHED} blocking findings are."
-_SPENT = "No fix was searched for: the search reached its limit of work first."
-_FINAL = "A pod or a Job that exists cannot be altered: for more fixes, give its manifest with -f, not -c."
-_PASSES = "No fix is needed: it clears once the controllers and the scheduler have run."
+_FOR_ALL = "The last part is needed only once the other findings' fixes are made too."
 
 
 class _Blocking(NamedTuple):
@@ -72,7 +69,9 @@ def with_fixes(cluster: LoadedCluster, answer: A, question: Question, *, each: s
     asked_runs, played_runs = _runs(answer)
     allowance = _allowance(answer.played)
     # With no change, the run is the first rest, which a replay starts from and does not repeat.
-    estimate = (fixed_work if question.changes_nothing else work_of)(answer.played, answer.problems)
+    work = fixed_work if question.changes_nothing else replay_work
+    # A replay judges the pods of few of the problems.
+    estimate = work(answer.played, answer.problems[:1]) + len(answer.problems)
     losses = len(answer.losses) if isinstance(answer, Outcome) and answer.losses else 1
     if estimate * (1 + asked_runs * losses) > allowance:
         return _with_first(answer, [_noted(finding, _TOO_LARGE) for finding, _ in blocking])
@@ -82,15 +81,15 @@ def with_fixes(cluster: LoadedCluster, answer: A, question: Question, *, each: s
         question=run.question if question.action else replace(question, seed=unfixed.seed),
         variants=partial(_variants, cluster, question, asked_runs, each),
         unfixed=unfixed,
-        allowance=allowance,
+        allowance=Allowance(allowance),
         estimate=estimate,
     )
     if played_runs > asked_runs:
         # Seeds that nobody asked for are played only for a fix that has passed the rest.
         replays.further = partial(_variants, cluster, question, played_runs, each)
-    searched = _search(replays, run, problems, blocking[:MOST_SEARCHED])
+    searched, together = _search(replays, run, problems, blocking[:MOST_SEARCHED])
     passed_over = [_noted(finding, _TOO_MANY) for finding, _ in blocking[MOST_SEARCHED:]]
-    return _with_first(answer, [*searched, *passed_over])
+    return _with_first(answer, [*searched, *passed_over]).replaced(together=together)
 
 
 def _runs(answer: Answer) -> tuple[int, int]:
@@ -102,7 +101,8 @@ def _runs(answer: Answer) -> tuple[int, int]:
 
 def _allowance(run: Run) -> int:
     store = run.before.store
-    return _ALLOWANCE + len(store.all(Node)) * _PER_NODE + len(store.all(Pod)) // _PODS_PER_UNIT
+    of_cluster = len(store.all(Node)) * _PER_NODE + len(store.all(Pod)) // _PODS_PER_UNIT
+    return _ALLOWANCE + of_cluster + len(run.applied) * _PER_MANIFEST
 
 
 def _with_first(answer: A, findings: Sequence[Finding]) -> A:
@@ -139,7 +139,12 @@ def _unfixed(
         others += answer.other_findings
         known |= set(map(_key, others))
         blocking = dict.fromkeys((*blocking, *[_key(finding) for finding in others if finding.blocking]))
-    return run, problems, Unfixed(run.question.seed, frozenset(known), blocking)
+    waiting = frozenset(
+        each.subject.ref
+        for each in problems
+        if isinstance(each.cause, Unplaced) and each.code in _PLAIN_WAITS and key_of(each) in blocking
+    )
+    return run, problems, Unfixed(run.question.seed, frozenset(known), blocking, waiting)
 
 
 def _variants(
@@ -155,106 +160,57 @@ def _variants(
     return [one for one in seeded if (one.seed, one.action) != (shown.seed, shown.action)]
 
 
+def _seek_first_fixes(searches: Sequence[FindingSearch], share: int) -> None:
+    """One finding after another, but one that has spent its share waits until the others have had theirs."""
+    while going := [search for search in searches if not (search.is_over or search.found)]:
+        announce("Searching for fixes", len(searches) - len(going), len(searches))
+        min(going, key=lambda search: search.work // share).step()
+
+
+def _seek_more_fixes(searches: Sequence[FindingSearch]) -> None:
+    while going := [search for search in searches if not search.is_over]:
+        min(going, key=lambda search: len(search.found)).step()
+
+
 def _search(
     replays: Replays, run: Run, problems: Sequence[Problem], findings: list[_Blocking]
-) -> list[Finding]:
-    """Search for the findings in turns, so that each gets one fix before any gets a second."""
-    done = {place: _noted(each.finding, _SPENT) for place, each in enumerate(findings)}
-    going = {place: _progress(replays, run, problems, *each) for place, each in enumerate(findings)}
-    while going:
-        for place, steps in list(going.items()):
-            if latest := next(steps, None):
-                done[place] = latest
-            else:
-                del going[place]
-    return list(done.values())
+) -> tuple[list[Finding], JointFix | None]:
+    """Each finding gets one fix before any gets a second. Then the first ones are made together."""
+    allowance, usual = replays.allowance, replays.allowance.left
+    is_dear = replays.estimate * _USUAL_REPLAYS * len(findings) > usual
+    precedents: dict[object, set[str]] | None = {} if is_dear else None
+    searches = [FindingSearch(replays, run, problems, *each, precedents) for each in findings]
+    extra = _PER_FURTHER_FINDING * (len(findings) - 1)
+    allowance.left += extra
+    _seek_first_fixes(searches, allowance.left // min(len(searches), _FEWEST_SHARES))
+    allowance.left = max(0, allowance.left - extra)
+    _seek_more_fixes(searches)
+    allowance.left += usual
+    return _with_joint_fix(replays, run, searches)
 
 
-def _progress(
-    replays: Replays, run: Run, problems: Sequence[Problem], finding: Finding, problem: Problem
-) -> Iterator[Finding]:
-    """The finding, each time that more is known of its fixes."""
-    goals = _goals(replays.unfixed, problems, problem)
-    if not goals:
-        yield _noted(finding, _PASSES)
-    for goal in goals:
-        if not replays.affords(1):
-            return
-        replays.allowance -= study_work(run)
-        guard = Guard(run, problem.subject, replays.unfixed.findings)
-        search = Search(replays, guard, goal, *study(run, open_problems(goal, problems)))
-        try:
-            for _ in search.steps():
-                yield _with_found(finding, search, run)
-        except AllowanceSpent:
-            if search.found:
-                yield _with_found(finding, search, run)
-            else:
-                yield _noted(finding, _what_was_tried(search, cut_short=True))
-            return
-        if search.found:
-            return
-        yield _noted(finding, _why_no_fix(search, run, problem))
-
-
-def _goals(unfixed: Unfixed, problems: Sequence[Problem], problem: Problem) -> list[Goal]:
-    """What to clear: at best all that blocks the object, and failing that this finding alone."""
-    key = key_of(problem)
-    # At rest a frozen finding may have another code.
-    of_object = (each for each in problems if each.subject.ref == problem.subject.ref or key_of(each) == key)
-    whole = frozenset(map(key_of, of_object)).intersection(unfixed.blocking)
-    if key in whole and len(whole) > 1:
-        return [whole, frozenset({key})]
-    return [whole] if whole else []
-
-
-def _why_no_fix(search: Search, run: Run, problem: Problem) -> str:
-    """The note for a search that has run out of ideas."""
-    if not search.unproven and (gap := gap_in_input(run, problem)):
-        return f"No fix found. {gap}"
-    if note := _note_of_an_addon(run, problem):
-        return note
-    if _is_miswritten(problem) and not (search.unproven or search.failed):
-        return _CORRECT_IT
-    if _has_advice(problem) and not (search.unproven or search.failed):
-        return _ADVISED
-    note = _what_was_tried(search, cut_short=False)
-    if isinstance(problem.cause, Unplaced) and is_final(run, problem.subject):
-        return f"{note} {_FINAL}"
-    return note
-
-
-def _is_miswritten(problem: Problem) -> bool:
-    """Whether the fault is in the object's own text, where the message points."""
-    return isinstance(problem.cause, Refusal) and problem.cause.reason in _MISWRITTEN
-
-
-def _has_advice(problem: Problem) -> bool:
-    """Whether the finding itself says what to do, which is nothing that a replay could prove."""
-    is_helms = isinstance(problem.cause, Refusal) and problem.cause.reason in HELM_ADVICE
-    return is_helms or problem.code is Code.VERSION_SKEW
-
-
-def _note_of_an_addon(run: Run, problem: Problem) -> str:
-    context = FixContext(run, problem)
-    return next(filter(None, (source.why_no_fix(context) for source in sources_of(context))), "")
-
-
-def _with_found(finding: Finding, search: Search, run: Run) -> Finding:
-    found = sorted(zip(search.found, search.new_nodes, strict=True), key=lambda pair: rank_of(pair[0]))
-    found = [pair for pair in found if not is_needless(pair[0], search.found)]
-    fixes = (offer(run, bundle, early=bundle in search.early, new_nodes=nodes) for bundle, nodes in found)
-    return replace(finding, fixes=tuple(fixes))
-
-
-def _what_was_tried(search: Search, *, cut_short: bool) -> str:
-    if search.unproven:
-        bundle, unknown = search.unproven[0]
-        note = f"No fix could be proved. This one clears the finding, but the answer then hangs on {unknown}"
-        return f"{note}, which is not modelled: {summary_of(bundle)}."
-    tried = f" Tried in vain: {'; '.join(dict.fromkeys(search.failed))}." if search.failed else ""
-    if withheld := list(search.guard.withheld):
-        tried += f" No change is offered that would {' or '.join(withheld[:2])}."
-    if cut_short:
-        return f"No fix found before the search reached its limit of work.{tried}"
-    return f"No fix found.{tried or ' bayplan knows of no change to try for this cause.'}"
+def _with_joint_fix(
+    replays: Replays, run: Run, searches: Sequence[FindingSearch]
+) -> tuple[list[Finding], JointFix | None]:
+    own = {search.goal: search.found[0] for search in searches if search.found}
+    is_one_fix = all(bundle == next(iter(own.values())) for bundle in own.values())
+    guards = [each.search.guard for each in searches if each.search and each.found]
+    joint = None if is_one_fix else joint_fix(replays, guards[0], own)
+    if joint is None:
+        return [search.finding() for search in searches], None
+    firsts: dict[Goal, Fix] = {}
+    with suppress(AllowanceSpent):
+        for goal in joint.in_need:
+            bundle = (*own[goal], *joint.further)
+            if replays.trial(goal, bundle, studies=False).clears(goal):
+                fix = offer(run, bundle, early=False)
+                firsts[goal] = replace(fix, gives_up=f"{fix.gives_up} {_FOR_ALL}")
+    whole = offer(run, joint.bundle, early=False)
+    more = f", and {summary_of(joint.further)}" if joint.further and not firsts else ""
+    refs = tuple(
+        dict.fromkeys(search.object for search in searches if search.goal in joint.own and search.found)
+    )
+    summary = f"Make the first fix of each of {count(len(refs), 'object')}{more}."
+    return [search.finding(firsts.get(search.goal)) for search in searches], JointFix(
+        replace(whole, summary=summary), refs
+    )

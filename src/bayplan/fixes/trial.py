@@ -26,6 +26,8 @@ from bayplan.simulation.run import Run
 from bayplan.simulation.subjects import current, status_of
 
 _MOST_FOLLOWED = 3
+# What it costs to merge and admit a manifest, in the units of `work_of`.
+_PER_MANIFEST = 30
 
 
 class FindingKey(NamedTuple):
@@ -46,6 +48,8 @@ class Unfixed(NamedTuple):
     findings: frozenset[FindingKey]
     # With the pods that each leaves missing, where that is known.
     blocking: Mapping[FindingKey, int | None]
+    # The refs of the workloads that block because their pods find no node.
+    waiting: frozenset[str] = frozenset()
 
 
 class Trial(Struct, frozen=True):
@@ -87,19 +91,25 @@ def missing_pods(run: Run, problem: Problem) -> int:
     return status_of(run.world, subject).missing if subject else 0
 
 
-def replay(unfixed: Unfixed, goal: Goal, cluster: LoadedCluster, question: Question) -> Trial:
-    """Play a question that has a fix made. If the fix falls short, also find what might help next."""
+def replay_work(run: Run, problems: Sequence[Problem]) -> int:
+    return work_of(run, problems) + len(run.applied) * _PER_MANIFEST
+
+
+def replay(
+    unfixed: Unfixed, goal: Goal, cluster: LoadedCluster, question: Question, *, studies: bool = True
+) -> Trial:
+    """Play a question that has a fix made. If the fix falls short, `studies` finds what might help next."""
     try:
         baseline, run = cluster.play(question)
     except InputError:
         # Such as a patch of a pod that another seed names differently.
         return Trial(PER_REPLAY, caused=goal)
-    assessment = assess(question, baseline, run)
+    assessment = assess(question, baseline, run, unjudged=_unjudged(unfixed, goal, question, studies))
     builder = assessment.builder
     findings, problems = builder.sorted()
     found = _lasting(findings, problems)
     caused = [problem for finding, problem in found if _is_caused(unfixed, run, finding, problem)]
-    work = work_of(run, problems)
+    work = replay_work(run, problems)
     if question.seed != unfixed.seed:
         # Another seed has a baseline of its own to play.
         work += len(baseline.run.events) * PER_EVENT
@@ -110,10 +120,19 @@ def replay(unfixed: Unfixed, goal: Goal, cluster: LoadedCluster, question: Quest
         new_nodes = node_clause(added, nodes_removed(run)) if added else ""
         tolls = tuple(tolls_of(run, assessment.statuses.values(), problems))
         return Trial(work, left, unknown=unknown, new_nodes=new_nodes, tolls=tolls)
+    if not studies:
+        return Trial(work, left, frozenset(map(key_of, caused)), unknown)
     own = [] if left.isdisjoint(goal) else open_problems(goal, (problem for _, problem in found))
     distinct = {key_of(each): each for each in (*own, *caused)}
     state, escalations = study(run, list(distinct.values()))
     return Trial(work + study_work(run), left, frozenset(map(key_of, caused)), unknown, state, escalations)
+
+
+def _unjudged(unfixed: Unfixed, goal: Goal, question: Question, studies: bool) -> frozenset[str]:
+    """The workloads of which it is enough to know that their pods still wait."""
+    refs = sorted({key.ref for key in goal})
+    # After a drain or an outage, why they wait decides whether that blocks.
+    return unfixed.waiting.difference(refs if question.action else refs[: _MOST_FOLLOWED * studies])
 
 
 def replay_late(
@@ -128,12 +147,13 @@ def replay_late(
             run.act(question.action)
     except InputError:
         return LateTrial(False, PER_REPLAY)
-    findings, problems = assess(question, baseline, run).builder.sorted()
+    unjudged = _unjudged(unfixed, goal, question, studies=False)
+    findings, problems = assess(question, baseline, run, unjudged=unjudged).builder.sorted()
     stuck = any(
         key_of(problem) in goal or _is_caused(unfixed, run, finding, problem)
         for finding, problem in _lasting(findings, problems)
     )
-    return LateTrial(not stuck, work_of(run, problems))
+    return LateTrial(not stuck, replay_work(run, problems))
 
 
 def _lasting(findings: Sequence[Finding], problems: Sequence[Problem]) -> list[tuple[Finding, Problem]]:

@@ -5,17 +5,22 @@ from __future__ import annotations
 from bayplan.errors import Notice, Source
 from bayplan.report.files import write_atomically
 from bayplan.results.answers import Answer
+from bayplan.wording import listing
 
 
 def save_fix(answer: Answer, name: str) -> list[Notice]:
-    """Save the manifests with the first fix made. Returns what the user should know about that."""
+    """Save the manifests with the first fixes made, or the very first if they do not work together.
+
+    Returns what the user should know about that.
+    """
     mendable = [finding for finding in answer.findings if finding.fixes]
     if not mendable:
         why = "no fix was found" if answer.verdict == "blocked" else "nothing blocks"
         return [Notice(f"not written, as {why}", Source(name))]
     from bayplan.fixes.saving import fixed_manifests
 
-    fix = mendable[0].fixes[0]
+    joint = answer.together
+    fix = joint.fix if joint else mendable[0].fixes[0]
     saved = fixed_manifests(answer.played, fix)
     if saved.text is None:
         problem = "not written, as kubectl would read other values from it than your manifests hold"
@@ -34,6 +39,7 @@ def save_fix(answer: Answer, name: str) -> list[Notice]:
     if saved.is_beside:
         notes.append("it lacks what --chart or -k renders, so apply it beside that")
     notes += [f"the comments and layout of {file} could not be kept" for file in saved.reformatted]
-    if left := sum(each.blocking and fix not in each.fixes for each in answer.findings):
-        notes.append(f"it has the fix for {mendable[0].object}; {left:,} more may still block")
+    cleared = joint.clears if joint else [each.object for each in mendable if fix in each.fixes]
+    if left := sum(each.blocking and not (each.fixes and each.object in cleared) for each in answer.findings):
+        notes.append(f"it has the fix for {listing(cleared)}; {left:,} more may still block")
     return [Notice(note, Source(name)) for note in notes]

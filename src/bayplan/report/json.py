@@ -44,6 +44,8 @@ def _fields(answer: Answer, timeline: bool) -> dict[str, Any]:
         "notModelled": answer.not_modelled,
         "assumptions": answer.assumptions,
     }
+    if answer.together:
+        fields["together"] = replace(answer.together, fix=_fix(answer.together.fix))
     if isinstance(answer, Sizing):
         fields |= _sizing(answer)
     fields |= answer.lists

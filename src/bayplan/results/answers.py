@@ -60,6 +60,14 @@ class Fix(Row, frozen=True):
     edits: tuple[Edit, ...] = ()
 
 
+class JointFix(Row, frozen=True):
+    """The first fixes of several findings, which have been played together, and worked."""
+
+    fix: Fix
+    # The objects whose findings it clears.
+    clears: tuple[str, ...]
+
+
 class Finding(Row, frozen=True):
     """One thing that is wrong, or worth knowing, about one object."""
 
@@ -340,6 +348,8 @@ class Answer:
     not_modelled: tuple[NotModelled, ...] = field(repr=False)
     assumptions: tuple[str, ...] = field(repr=False)
     warnings: tuple[Notice, ...] = field(repr=False)
+    # None unless findings have different fixes, and those work together.
+    together: JointFix | None = field(default=None, repr=False)
     # What the question makes the cluster's autoscalers do.
     nodes_added: tuple[NodeAdded, ...] = field(default=(), repr=False)
     nodes_removed: tuple[NodeRemoved, ...] = field(default=(), repr=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
@@ -49,10 +50,13 @@ class _Study(NamedTuple):
 
 
 class Placements:
-    """Says why pods find no node in one world, which it does not change. It judges equal pods once."""
+    """Says why pods find no node in one world, which it does not change. It judges equal pods once.
 
-    def __init__(self, world: World, *, frozen: bool) -> None:
-        self._world, self._frozen = world, frozen
+    For the workloads in `unjudged` it only quotes the scheduler, and looks at no node.
+    """
+
+    def __init__(self, world: World, *, frozen: bool, unjudged: Container[str] = ()) -> None:
+        self._world, self._frozen, self._unjudged = world, frozen, unjudged
         self._studies: dict[object, _Study] = {}
         self._prospects: dict[object, Prospects] = {}
         self._judged = 0
@@ -99,7 +103,7 @@ class Placements:
         pod = next((each for each in waiting if not self._only_waits_its_turn(each)), None)
         if pod is None:
             return None
-        study = self._study(pod)
+        study = None if status.subject.ref in self._unjudged else self._study(pod)
         who = _who(status, waiting)
         pods = (pod, *[other for other in waiting if other is not pod])
         finds_none = f"{who} {agree(len(waiting), 'finds', 'find')} no node"

@@ -10,7 +10,8 @@ from bayplan.results.document import Card, CardFix, CardLimit, Cards, Section, S
 from bayplan.results.problems import Code
 from bayplan.wording import listing
 
-_SIZE_IT = "Each fix is proved for its own finding. To find the nodes for all: bayplan size ... --like NODE"
+_EACH_ALONE = "Each fix is proved for its own finding, and they could not be proved together."
+_SIZE_IT = "To find the nodes for all: bayplan size ... --like NODE"
 # Their summary says only that pods wait. The first detail says why.
 _SYMPTOMS = (Code.UNSCHEDULABLE, Code.ROLLOUT_STALLED)
 
@@ -26,6 +27,8 @@ def finding_sections(answer: Answer, medium: Medium) -> Iterator[Section]:
         alone = not crowded and len(group_alike(blocking)) == 1
         limit = CardLimit(2 if crowded else 3, 4, "Also blocked", fixes="all" if alone else "first")
         yield Section("Blocking", [Cards(blocking, limit)], folded=False, count=len(blocking), heading="none")
+    if together := _about_all_fixes(answer):
+        yield Section("All the fixes", [Text(together)], folded=False, heading="none")
     room = 2 if blocking or crowded else 4
     if warnings:
         cards = _lesser(warnings, room, lead=not blocking)
@@ -36,8 +39,18 @@ def finding_sections(answer: Answer, medium: Medium) -> Iterator[Section]:
         cards = _lesser(old, room, lead=not blocking and not warnings)
         is_present |= findings[0].code in (Code.NODE_STAYS, Code.NODE_GOES)
         yield Section("Findings" if is_present else "Already there", [cards], count=len(old))
-    if _needs_sizing(answer):
-        yield Section("Nodes for all", [Text(_SIZE_IT)], folded=False, heading="none")
+
+
+def _about_all_fixes(answer: Answer) -> str:
+    """Whether the first fixes work together. Empty unless there are several."""
+    mendable = [each for each in answer.findings if each.fixes]
+    if (joint := answer.together) is None:
+        if all(each.fixes[0] == mendable[0].fixes[0] for each in mendable):
+            return ""
+        return f"{_EACH_ALONE} {_SIZE_IT}" if _needs_sizing(answer) else _EACH_ALONE
+    left = list(dict.fromkeys(each.object for each in mendable if each.object not in joint.clears))
+    but = f" Those for {listing(left)} may count on the same room, and are left out." if left else ""
+    return f"{joint.fix.summary} A replay shows that they work together, and --write-fix saves them all.{but}"
 
 
 def _shares_the_screen(answer: Answer) -> bool:
