@@ -7,6 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.controllers.workloads.kinds import workload_kind
 from bayplan.findings.baseline import Baseline
 from bayplan.findings.stakes.design import Design, Designs
@@ -15,7 +16,6 @@ from bayplan.findings.unschedulable.unplaced import Unplaced
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
 from bayplan.results.problems import Code, Problem
-from bayplan.simulation.nodes.losses import belongs_to_node
 from bayplan.simulation.run import Run
 from bayplan.simulation.subjects import WorkloadStatus, current, status_of
 from bayplan.wording import agree, listing

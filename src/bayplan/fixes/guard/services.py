@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from bayplan.apiserver.whole_pods import whole_spec
 from bayplan.controllers.autoscaling.bounds import bounds_of
 from bayplan.controllers.operated.resources import as_workload
+from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.objects.codec import document_of
 from bayplan.objects.kinds import is_custom
 from bayplan.objects.meta import Object
@@ -16,7 +17,6 @@ from bayplan.objects.pods import Pod
 from bayplan.objects.policy import PodDisruptionBudget
 from bayplan.objects.storage import PersistentVolume, PersistentVolumeClaim
 from bayplan.objects.workloads import HorizontalPodAutoscaler
-from bayplan.simulation.nodes.losses import belongs_to_node
 from bayplan.simulation.subjects import is_subject, subject_of
 from bayplan.store import Store
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from bayplan.controllers.workloads.daemon_pods import target_node
+from bayplan.controllers.workloads.daemon_pods import belongs_to_node, target_node
 from bayplan.findings.unschedulable.holders import idle_init_container, steady_request
 from bayplan.fixes.remedies.context import FixContext
 from bayplan.fixes.remedies.requests import size_setting
@@ -17,7 +17,6 @@ from bayplan.objects.policy import PriorityClass
 from bayplan.objects.qos import qos_class
 from bayplan.objects.quantity import readable
 from bayplan.objects.workloads import DaemonSet
-from bayplan.simulation.nodes.losses import belongs_to_node
 from bayplan.simulation.subjects import subject_of
 from bayplan.wording import agree, listing
 
