@@ -18,7 +18,6 @@ from tests.support.builders import (
     quota,
     running,
     workload,
-    write,
 )
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -490,8 +489,8 @@ def test_the_note_says_where_a_missing_flag_leads(tmp_path):
         ]
     (finding,) = proved(question(tmp_path, cluster, (), "drain n0"), tmp_path)
     assert [each["args"] for each in finding["fixes"]] == [["--ignore-daemonsets", "--reboot"]]
-    template = write(tmp_path / "node.json", node("new"))
-    finding, *_ = proved(
-        [*question(tmp_path, cluster, (), "drain n0 --rolling"), "--with", template], tmp_path
-    )
+    tolerations = web["spec"]["template"]["spec"]["tolerations"]
+    small = node("n1", cpu="1", **tainted("node-role.kubernetes.io/master"))
+    cluster = [*cluster[:2], small, deployment("web", cpu="3", tolerations=tolerations)]
+    (finding,) = proved(question(tmp_path, cluster, (), "drain n0"), tmp_path)
     assert "which clears this but leads to unschedulable for Deployment/default/web." in finding["fixNote"]

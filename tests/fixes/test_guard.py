@@ -67,6 +67,12 @@ def test_a_quorum_keeps_its_anti_affinity(tmp_path, name, image, is_weakened):
     assert summaries(tmp_path, nodes(2), change) == [*weakened, "Add 1 node like n0."]
 
 
+def test_a_service_of_the_control_plane_stays_there_and_apart(tmp_path):
+    role = {"node-role.kubernetes.io/master": ""}
+    change = [deployment("oauth", 3, nodeSelector=role, affinity=anti_affinity("oauth"))]
+    assert summaries(tmp_path, [*nodes(2, labels=role), node("worker")], change) == []
+
+
 def test_a_helper_of_a_quorum_is_none(tmp_path):
     change = [deployment("etcd-exporter", 3, affinity=anti_affinity("etcd-exporter"))]
     assert summaries(tmp_path, nodes(2), change)[0] == "Make the anti-affinity by host preferred."

@@ -29,6 +29,7 @@ FIXED = {
     "surge-preempts": ["unschedulable"],
     "survivors-preempt": ["unschedulable"],
     "tainted": ["unschedulable"],
+    "timed-out": ["budget-never-allows", "unschedulable"],
     "unhealthy": ["budget-exhausted"],
     "unscalable-owners": ["budget-never-allows"],
     "zonal-disks": ["pinned-by-disk"],

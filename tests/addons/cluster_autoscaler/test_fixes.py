@@ -26,6 +26,7 @@ def test_the_least_maximum_that_will_do(tmp_path):
     fix = starting(fixes(tmp_path, eks(pool("general", most=2)), [WEB]), "Raise")
     assert fix["summary"] == "Raise the maximum of the node group general from 2 to 4."
     assert fix["args"] == ["--max", "general=3"]
+    assert "Once it is raised, ask with --max general=3." in fix["givesUp"]
 
 
 def test_a_given_maximum_is_raised_too(tmp_path):

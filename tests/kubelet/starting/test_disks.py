@@ -73,8 +73,8 @@ def test_the_finding_and_its_fixes():
         == 'Multi-Attach error for volume "pv" Volume is already used by pod(s) web-5d4c7b9f68-0.'
     )
     assert [fix.summary for fix in finding.fixes] == [
-        "Set the strategy to Recreate.",
-        "Set maxSurge to 0 and maxUnavailable to 1.",
+        "Takes Deployment/default/web down: set the strategy to Recreate.",
+        "Takes Deployment/default/web down: set maxSurge to 0 and maxUnavailable to 1.",
     ]
     assert all("down" in fix.gives_up for fix in finding.fixes)
 

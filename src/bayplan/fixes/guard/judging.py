@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from bayplan.controllers.operated.resources import custom_owner, stored_owner
 from bayplan.fixes.guard.services import (
     covered_by,
+    is_of_control_plane,
     is_quorum_member,
     keeps_data_on_host,
     majority,
@@ -131,11 +132,9 @@ class Guard:
     def _of_field(self, workload: Object, setting: Setting) -> Hazard | None:
         _, path, value = setting
         service = self._service(workload)
-        if not _KEEPS_APART.isdisjoint(path):
-            return service.if_put_together()
-        if value is None and not _KEEPS_IN_PLACE.isdisjoint(path):
-            pods = pods_of_subject(self._store, workload)[:1]
-            return _stranding(workload.ref) if pods and keeps_data_on_host(self._store, pods[0]) else None
+        keeps_apart = not _KEEPS_APART.isdisjoint(path)
+        if keeps_apart or (value is None and not _KEEPS_IN_PLACE.isdisjoint(path)):
+            return self._of_placement(workload, keeps_apart=keeps_apart)
         if (path[-1], value) in (("type", "Recreate"), ("replicas", 0)):
             return service.if_left_with(0)
         if (
@@ -144,6 +143,15 @@ class Guard:
         ):
             return service.if_left_with(kept)
         return None
+
+    def _of_placement(self, workload: Object, *, keeps_apart: bool) -> Hazard | None:
+        """Of loosening the rule that keeps its pods apart, or else the one that keeps them on their nodes."""
+        pods = pods_of_subject(self._store, workload)
+        if is_of_control_plane(pods):
+            return Hazard(f"loosen where the control plane's {workload.ref} runs", is_barred=True)
+        if keeps_apart:
+            return self._service(workload).if_put_together()
+        return _stranding(workload.ref) if pods and keeps_data_on_host(self._store, pods[0]) else None
 
     def _of_deletion(self, remedy: Remedy, target: Target) -> Hazard | None:
         obj = self._stored(target)

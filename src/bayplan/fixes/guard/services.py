@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from bayplan.apiserver.whole_pods import whole_spec
 from bayplan.controllers.autoscaling.bounds import bounds_of
@@ -44,6 +44,7 @@ _OF_EVERY_NODE = re.compile(
     r"/?$|/(proc|sys|run|etc|lib|usr|boot|tmp|opt/cni|dev(?!/(sd|vd|xvd|nvme|disk|mapper)))(/|$)"
     r"|/var/(run|log|lib/(kubelet|docker|containerd|containers|cni))(/|$)"
 )
+_CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 _NO_DATA = ("Socket", "CharDevice")
 
 
@@ -65,6 +66,19 @@ def is_quorum_member(subject: Object, pod: Pod) -> bool:
 
 def _words(name: str) -> set[str]:
     return set(re.findall("[a-z]+", name.lower()))
+
+
+def is_of_control_plane(pods: Sequence[Pod]) -> bool:
+    """Whether they ask for the control plane's nodes, and some have one."""
+    spec = next((pod.spec for pod in pods if pod.spec.node_name), None)
+    if spec is None:
+        return False
+    required = spec.affinity.node_affinity.required
+    rules = (
+        rule for term in (required.node_selector_terms if required else ()) for rule in term.match_expressions
+    )
+    keys = {*spec.node_selector, *[rule.key for rule in rules if rule.operator in ("In", "Exists")]}
+    return not keys.isdisjoint(_CONTROL_PLANE)
 
 
 def keeps_data_on_host(store: Store, pod: Pod) -> bool:
