@@ -41,6 +41,21 @@ class Unknown(NamedTuple):
     cause: Cause
 
 
+class Aside(str):
+    """The sentence of an assumption that does not bear on the verdict. A short report only counts these.
+
+    It bears on times or prices alone, or names a source of facts, or has an `Unknown` where it would decide.
+    """
+
+    __slots__ = ()
+
+
+class Timing(Aside):
+    """One about how long things take. That does bear on the verdict where something has a time limit."""
+
+    __slots__ = ()
+
+
 class Assumption(NamedTuple):
     sentence: str
     cause: Cause

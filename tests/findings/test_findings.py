@@ -255,7 +255,7 @@ CASES = [
         "data-lost",
         "emptyDir",
         "drain",
-        [*nodes(2), deployment("web", **SCRATCH, **on("n0"))],
+        [*nodes(2), deployment("web", volumes=[{"name": "data", "emptyDir": {}}], **on("n0"))],
         "n0",
         delete_emptydir_data=True,
     ),

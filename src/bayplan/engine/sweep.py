@@ -65,6 +65,10 @@ class Summary(Struct, frozen=True):
         )
 
     @property
+    def breaks_a_spread(self) -> bool:
+        return any(finding.code == Code.SPREAD_BROKEN for finding in self.findings)
+
+    @property
     def rank(self) -> tuple[int, ...]:
         """Workloads left with nothing, then missing pods, then dips to zero, then pods displaced."""
         blocked = {finding.object for finding in self.findings if finding.blocking}
@@ -162,7 +166,9 @@ class Sweep:
             for seed in (question.seed, *later)
         }
         verdicts = {seed: ranked[0][1].verdict for seed, ranked in self._ranked.items()}
-        worst = min(verdicts, key=lambda seed: _WORST_FIRST[verdicts[seed]])
+        # Ties decide whether a spread ends broken, and a warning must not hang on the first seed.
+        skewed = {seed for seed, ranked in self._ranked.items() if ranked[0][1].breaks_a_spread}
+        worst = min(verdicts, key=lambda seed: (_WORST_FIRST[verdicts[seed]], seed not in skewed))
         counts = Counter(verdicts.values())
         self.runs = Runs(runs, counts["blocked"], counts["unknown"], worst)
 

@@ -21,16 +21,19 @@ from bayplan.objects.policy import PodDisruptionBudget
 from bayplan.objects.reads import SECRET
 from bayplan.objects.storage import PersistentVolumeClaim
 from bayplan.objects.workloads import CronJob, Job
+from bayplan.results.problems import Code
 from bayplan.simulation.clients.drain import NODE_SECONDS
 from bayplan.simulation.nodes.reboot import BETWEEN_REBOOTS_S, REBOOT_SECONDS
 from bayplan.simulation.question import Change, Drain
 from bayplan.simulation.run import Run
 from bayplan.simulation.subjects import WorkloadStatus, current, status_of
 from bayplan.store import Store
-from bayplan.unknowns import Cause
+from bayplan.unknowns import Aside, Cause, Timing
 from bayplan.wording import agree, count, duration, listing
 
 _LONG_GRACE_S = 300
+_NO_BUDGET = "The input has no PodDisruptionBudget, so the cluster is assumed to have none."
+_TIMED = (Code.JOB_FAILED, Code.HOOK_UNFINISHED, Code.DEADLINE_EXCEEDED, Code.GRACE_CUT_SHORT)
 
 
 def assumptions(assessment: Assessment) -> Iterator[str]:
@@ -41,7 +44,7 @@ def assumptions(assessment: Assessment) -> Iterator[str]:
     yield from dict.fromkeys(sentence for each in run.shipments for sentence in each.assumptions)
     if run.question.change is not None:
         yield from run.question.change.delivery.assumptions
-    yield from _about_time(run)
+    yield from map(Timing, _about_time(run))
     for check in checks:
         yield from check.workload_assumptions(run, statuses)
     yield from rescaling_assumptions(run, statuses)
@@ -59,6 +62,7 @@ def assumptions(assessment: Assessment) -> Iterator[str]:
     yield from webhook_assumptions(
         calls_for_written(run) if is_first_rest else calls_in(run), run.world.store
     )
+    yield from _about_a_majority(assessment)
     if isinstance(assessment.question.action, Drain):
         yield from _about_a_drain(run, assessment.question.action)
         yield from _about_budgets(run)
@@ -66,6 +70,16 @@ def assumptions(assessment: Assessment) -> Iterator[str]:
     yield from _about_disks(run)
     yield from _about_configs(run)
     yield from _about_admitted(run)
+
+
+def asides_among(sentences: Iterable[str], assessment: Assessment) -> frozenset[str]:
+    """Those on which the verdict does not hang."""
+    question, (_, problems) = assessment.question, assessment.builder.sorted()
+    has_timeout = isinstance(question.action, Drain) and question.action.options.timeout
+    # How fast pods come and go decides a dip, and whether a limit is met.
+    is_timed = question.strict or question.floors or has_timeout or any(it.code in _TIMED for it in problems)
+    asides = (each for each in sentences if isinstance(each, Aside))
+    return frozenset(str(each) for each in asides if not (is_timed and isinstance(each, Timing)))
 
 
 def _about_time(run: Run) -> Iterator[str]:
@@ -135,16 +149,25 @@ def gang_assumptions(run: Run) -> Iterator[str]:
         yield "There is a PodGroup, so the cluster is assumed to run the coscheduling plugin."
 
 
+def _about_a_majority(assessment: Assessment) -> Iterator[str]:
+    """A budget that the input lacks might not allow what only warns. A drain says so in any case."""
+    run, floors = assessment.run, dict(assessment.question.floors)
+    problems = assessment.builder.sorted()[1] if run.outage else ()
+    by_design = any(each.is_tolerated and each.subject.ref not in floors for each in problems)
+    if by_design and _is_silent_on_budgets(run.world.store):
+        yield _NO_BUDGET
+
+
 def _about_a_drain(run: Run, drain: Drain) -> Iterator[str]:
     if not drain.options.disable_eviction and _is_silent_on_budgets(run.world.store):
-        yield "The input has no PodDisruptionBudget, so the cluster is assumed to have none."
+        yield _NO_BUDGET
     if drain.reboot:
         yield from _about_reboots(run, drain)
     if drain.reboot or not drain.rolling or run.drain is None:
         return
     nodes, wait = len(run.drain.nodes) + len(run.drain.not_reached), duration(NODE_SECONDS)
     if not drain.surge:
-        yield f"A new node is ready {wait} after the old one is removed."
+        yield Timing(f"A new node is ready {wait} after the old one is removed.")
     elif drain.surge >= nodes:
         yield "Every new node is ready before the first old one is drained."
     else:

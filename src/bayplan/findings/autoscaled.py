@@ -12,6 +12,7 @@ from bayplan.results.problems import Problem
 from bayplan.simulation.autoscaling.autoscaler import NodeAutoscaler
 from bayplan.simulation.autoscaling.records import Launch, Machine
 from bayplan.simulation.run import Run
+from bayplan.unknowns import Aside
 from bayplan.wording import agree, count, listing
 
 _MOST_TYPES = 3
@@ -117,7 +118,7 @@ def _about_prices(run: Run) -> Iterator[str]:
         from bayplan.clouds.tables import price_source
 
         if sentence := price_source(priced):
-            yield sentence
+            yield Aside(sentence)
 
 
 def _launched_anyway(run: Run) -> Iterator[str]:

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from bayplan.errors import Notice
 from bayplan.findings.assessment import Assessment
-from bayplan.findings.assumptions import assumptions
+from bayplan.findings.assumptions import asides_among, assumptions
 from bayplan.findings.autoscaled import nodes_added, nodes_removed
 from bayplan.findings.changes.shipments import shipment_state
 from bayplan.findings.drain import drained_nodes
@@ -21,6 +21,7 @@ from bayplan.results.answers import ObjectChange, Outcome, WorkloadState
 from bayplan.results.listings import lists_of
 from bayplan.simulation.run import Run
 from bayplan.simulation.subjects import WorkloadStatus, current, status_of
+from bayplan.unknowns import Aside
 from bayplan.wording import listing
 
 
@@ -38,11 +39,16 @@ def outcome_of(assessment: Assessment, warnings: tuple[Notice, ...], version_not
         pods = pods | moved_pods(run.journal)
     findings, problems = builder.sorted()
     stalled = run.drain.stalled if run.drain else None
+    release = run.world.api.release
+    if len(release.notes) == 1 and not release.stands_in_for:
+        version_note = Aside(version_note)
+    assumed = (*assumptions(assessment), *builder.waived(), *filter(None, [version_note]))
     return Outcome(
         verdict=builder.verdict,
         findings=with_holders(run.world.store, findings, problems),
         not_modelled=builder.unmodelled.listed(builder.affecting),
-        assumptions=(*assumptions(assessment), *builder.waived(), *filter(None, [version_note])),
+        assumptions=tuple(map(str, assumed)),
+        asides=asides_among(assumed, assessment),
         warnings=(*warnings, *builder.idle_waivers()),
         workloads=tuple(workloads[ref] for ref in sorted(workloads)),
         pods=tuple(pods[key] for key in sorted(pods)),

@@ -10,9 +10,10 @@ from bayplan.apiserver.documents import field_at
 from bayplan.controllers.operated.resources import custom_owner, runs_once
 from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.controllers.workloads.deployment import DEADLINE_EXCEEDED
-from bayplan.controllers.workloads.kinds import scale_of
+from bayplan.controllers.workloads.kinds import scale_of, workload_kind
 from bayplan.findings.on_node import refusal_details
 from bayplan.findings.shutdown import shutdown_problems
+from bayplan.findings.stakes.empty_dirs import holding_data
 from bayplan.kubelet.shutdown import shut_down
 from bayplan.objects.codec import document_of
 from bayplan.objects.meta import Object, find_condition
@@ -64,6 +65,7 @@ def transient_problems(run: Run, statuses: Mapping[str, WorkloadStatus] | None) 
         yield from shutdown_problems(run)
         yield from _waiting_deletions(run)
         yield from _missed_deadlines(run, statuses)
+        yield from _broken_spreads(run, statuses)
         yield from _downed_webhooks(run)
         displaced = _displaced(run)
         for ref, status in statuses.items():
@@ -163,8 +165,23 @@ def _lost_data(run: Run) -> Iterator[Problem]:
         if loss.empty_dirs and not loss.ownerless
     }
     for subject, loss in losses.values():
-        summary = "Its displaced pods lose what they kept in emptyDir volumes."
-        yield Problem(Code.DATA_LOST, subject, summary, lasts=False, cause=loss)
+        kind = workload_kind(subject)
+        if names := holding_data(loss.pod, has_identity=kind is not None and kind.reuses_names):
+            volumes = f"{agree(len(names), 'volume', 'volumes')} {listing(names)}"
+            summary = f"Its displaced pods lose what they kept in the emptyDir {volumes}."
+            yield Problem(Code.DATA_LOST, subject, summary, lasts=False, cause=loss)
+
+
+def _broken_spreads(run: Run, statuses: Mapping[str, WorkloadStatus]) -> Iterator[Problem]:
+    if run.question.change is None:
+        return
+    journal = run.journal
+    made = (pod for uid, pod in journal.last.items() if journal.first[uid] is None)
+    spread = {pod.metadata.owner_references: pod for pod in made if pod.spec.topology_spread_constraints}
+    if refs := sorted({journal.subject(pod).ref for pod in spread.values()} & statuses.keys()):
+        from bayplan.findings.stakes.spread import broken_spreads
+
+        yield from broken_spreads(run, (statuses[ref] for ref in refs))
 
 
 def _dropped_claims(run: Run, statuses: Mapping[str, WorkloadStatus]) -> Iterator[Problem]:

@@ -350,6 +350,8 @@ class Answer:
     warnings: tuple[Notice, ...] = field(repr=False)
     # None unless findings have different fixes, and those work together.
     together: JointFix | None = field(default=None, repr=False)
+    # Those of the assumptions that do not bear on the verdict, but on its times, prices and the like.
+    asides: frozenset[str] = field(default=frozenset(), repr=False)
     # What the question makes the cluster's autoscalers do.
     nodes_added: tuple[NodeAdded, ...] = field(default=(), repr=False)
     nodes_removed: tuple[NodeRemoved, ...] = field(default=(), repr=False)
@@ -419,6 +421,15 @@ class Outcome(Answer):
                 structs.replace(it, domain=loss.domain, blocking=it.object in blocked) for it in loss.hits
             ]
         return tuple(sorted(rows, key=lambda each: each.rank))
+
+    @cached_property
+    def followers(self) -> frozenset[str]:
+        """The refs of the DaemonSets to which nothing happens but that nodes come and go."""
+        if not (self.played.question.action or self.nodes_added or self.nodes_removed):
+            return frozenset()
+        named = {each.object for each in self.findings if each.new or each.blocking}
+        daemons = frozenset(each.ref for each in self.workloads if each.kind == "DaemonSet")
+        return daemons - named - {each.object for each in self.changes}
 
     @property
     def timeline(self) -> list[Moment]:

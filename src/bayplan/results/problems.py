@@ -47,6 +47,7 @@ class Code(StrEnum):
     POD_LOST = "pod-lost"
     BELOW_FLOOR = "below-floor"
     ZERO_READY = "zero-ready"
+    SPREAD_BROKEN = "spread-broken"
     DEADLINE_EXCEEDED = "deadline-exceeded"
     REPLICAS_DROPPED = "replicas-dropped"
     PREEMPTED = "preempted"

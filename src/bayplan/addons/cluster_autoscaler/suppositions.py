@@ -6,6 +6,7 @@ from collections.abc import Iterator, Set
 
 from bayplan.addons.cluster_autoscaler.fleet import UNBOUNDED, GroupFleet, names_of
 from bayplan.simulation.clients.drain import NODE_SECONDS
+from bayplan.unknowns import Timing
 from bayplan.wording import agree, duration, listing
 
 
@@ -21,7 +22,7 @@ def suppositions(fleet: GroupFleet, grown: Set[str]) -> Iterator[str]:
         yield f"The cluster autoscaler has no group named {listing(unused)} for --pool or --max."
     groups = [each for each in fleet.groups.values() if each.name in grown]
     if groups:
-        yield f"A node that the cluster autoscaler asks for is ready {duration(NODE_SECONDS)} later."
+        yield Timing(f"A node that the cluster autoscaler asks for is ready {duration(NODE_SECONDS)} later.")
     if pools := sorted({each.pool for each in groups if len({kind.zone for kind in fleet.kinds(each)}) > 1}):
         yield f"The cloud puts each new node of {listing(pools)} in a zone where its group has the fewest."
     if pools := sorted({each.pool for each in groups if each.shape and not fleet.had_nodes(each)}):

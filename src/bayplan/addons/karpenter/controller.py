@@ -42,7 +42,7 @@ from bayplan.objects.workloads import DaemonSet, Deployment
 from bayplan.simulation.autoscaling.autoscaler import NodeAutoscaler, is_unschedulable
 from bayplan.simulation.autoscaling.records import Bar, Fate, Launch, Machine, Prospect
 from bayplan.store import PodBatch
-from bayplan.unknowns import Cause, Unknown
+from bayplan.unknowns import Cause, Timing, Unknown
 from bayplan.wording import agree, listing
 
 # A new pod keeps a batch open. Any other change only opens one.
@@ -328,7 +328,7 @@ class Karpenter(NodeAutoscaler):
 
     def assumptions(self) -> Iterable[str]:
         if self.launches:
-            yield self.boot_time.assumption
+            yield Timing(self.boot_time.assumption)
         fleet = self.fleet()
         used = {each.machine.pool for each in self.launches}
         for pool in fleet.pools:

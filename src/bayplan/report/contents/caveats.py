@@ -14,6 +14,8 @@ from bayplan.results.replay import Replay
 from bayplan.wording import agree, listing
 
 _MOST_UNKNOWNS = 4
+# With more sentences than this, a screen has only those that the verdict hangs on.
+_MOST_ASSUMED = 6
 
 
 def unknown_sections(answer: Answer) -> Iterator[Section]:
@@ -45,7 +47,7 @@ def footnote_sections(answer: Answer, medium: Medium) -> Iterator[Section]:
     harmless = [each for each in answer.not_modelled if not each.bears]
     if medium.terminal:
         # The notes have gone to standard error.
-        gists = {"Not modelled": _gist(harmless, medium), "Assumed": [" ".join(answer.assumptions)]}
+        gists = {"Not modelled": _gist(harmless, medium), "Assumed": [_assumed(answer, medium)]}
         for title, lines in gists.items():
             if any(lines):
                 yield Section(title, list(map(Text, lines)), heading="footnote")
@@ -55,6 +57,14 @@ def footnote_sections(answer: Answer, medium: Medium) -> Iterator[Section]:
     for title, items in lists.items():
         if items:
             yield listed(title, items)
+
+
+def _assumed(answer: Answer, medium: Medium) -> str:
+    main = [each for each in answer.assumptions if each not in answer.asides]
+    rest = len(answer.assumptions) - len(main)
+    if medium.verbose or len(answer.assumptions) <= _MOST_ASSUMED or rest < 2:
+        return " ".join(answer.assumptions)
+    return " ".join((*main, f"-v names {rest:,} more, on times, prices and defaults."))
 
 
 def _gist(entries: Sequence[NotModelled], medium: Medium) -> list[str]:

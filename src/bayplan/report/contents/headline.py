@@ -8,7 +8,7 @@ from bayplan.findings.autoscaled import node_clause
 from bayplan.objects.pods import Pod
 from bayplan.report.contents.replay import replay_headline
 from bayplan.report.contents.sizing import sizing_headline
-from bayplan.results.answers import Answer, Explanation, Outcome
+from bayplan.results.answers import Answer, Explanation, Loss, Outcome
 from bayplan.results.nodes import NodeAdded
 from bayplan.results.problems import Code
 from bayplan.results.replay import Replay
@@ -78,11 +78,22 @@ def _took(outcome: Outcome, nodes: Sequence[NodeAdded] = ()) -> str:
     return f" in {duration(seconds)}" if seconds else ""
 
 
+def _left_short(*outcomes: Outcome | Loss) -> str:
+    """For a verdict of ok: a clause on the workloads that stay short, and only warn. Empty if none does."""
+    refs: set[str] = set()
+    for outcome in outcomes:
+        warned = {each.object for each in outcome.findings if each.new}
+        refs |= warned & {it.ref for it in outcome.workloads if it.seconds is None and it.ready < it.desired}
+    return f"{count(len(refs), 'workload')} {agree(len(refs), 'stays', 'stay')} short" if refs else ""
+
+
 def _aftermath(outcome: Outcome) -> str:
     blocked = {finding.object for finding in outcome.findings if finding.blocking}
     if outcome.verdict == "blocked":
         noun = "workload" if blocked <= {each.ref for each in outcome.workloads} else "object"
         return f"{count(len(blocked), noun)} {agree(len(blocked), 'has', 'have')} a blocking problem"
+    if outcome.verdict == "ok" and (short := _left_short(outcome)):
+        return f"{short}, and all else recovers{_took(outcome)}{_new_nodes(outcome)}"
     return (
         f"everything recovers{_took(outcome)}{_new_nodes(outcome)}"
         if outcome.verdict == "ok"
@@ -149,7 +160,8 @@ def _drain(outcome: Outcome) -> str:
     removed = count(sum(len(node.removed) for node in result.nodes), "pod")
     done = f"{what} evicts {removed} and finishes in {duration(result.seconds or 0)}"
     if outcome.verdict == "ok":
-        return f"{done}{_new_nodes(outcome, ', with {}')}."
+        short = _left_short(outcome)
+        return f"{done}{_new_nodes(outcome, ', with {}')}{f', and {short}' if short else ''}."
     return f"{done}, but {_aftermath(outcome)}."
 
 
@@ -168,9 +180,10 @@ def _sweep(outcome: Outcome) -> str:
     if outcome.verdict == "ok":
         most = max((len(loss.nodes_added) for loss in losses), default=0)
         on = f", on at most {count(most, 'new node')}" if most else ""
-        return (
-            f"The cluster recovers from each of {len(losses):,} {agree(len(losses), 'loss', 'losses')}{on}."
-        )
+        each = f"each of {len(losses):,} {agree(len(losses), 'loss', 'losses')}{on}"
+        if short := _left_short(*losses):
+            return f"The cluster survives {each}, though {short}."
+        return f"The cluster recovers from {each}."
     verb = agree(number, "has", "have")
     what = "a blocking problem" if outcome.verdict == "blocked" else "an outcome that is not certain"
     return f"{number:,} of {len(losses):,} {agree(len(losses), 'loss', 'losses')} {verb} {what}."

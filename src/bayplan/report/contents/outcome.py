@@ -28,21 +28,15 @@ def workload_sections(outcome: Outcome, medium: Medium) -> Iterator[Section]:
     # Whether each one's first finding blocks.
     named = {each.object: each.blocking for each in reversed(outcome.findings) if each.new or each.blocking}
 
-    written = {each.object for each in outcome.changes}
-
-    def only_follows_nodes(state: WorkloadState) -> bool:
-        is_idle = state.kind == "DaemonSet" and state.ref not in named and state.ref not in written
-        return is_idle and bool(outcome.nodes_added or outcome.nodes_removed)
-
     def changed(state: WorkloadState) -> bool:
-        if only_follows_nodes(state):
+        if state.ref in outcome.followers:
             return False
         troubled = state.ref in named and (state.seconds is None or not medium.terminal)
         return bool(state.seconds) or state.is_resized or troubled
 
     def rank(state: WorkloadState) -> tuple[bool, ...]:
         by_findings = not named.get(state.ref), state.ref not in named
-        return *by_findings, only_follows_nodes(state), not state.is_resized, state.seconds == 0
+        return *by_findings, state.ref in outcome.followers, not state.is_resized, state.seconds == 0
 
     everything = medium.pictures or (medium.terminal and medium.verbose)
     states = sorted(outcome.workloads if everything else filter(changed, outcome.workloads), key=rank)

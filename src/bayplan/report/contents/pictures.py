@@ -35,7 +35,8 @@ def ready_sections(outcome: Outcome) -> Iterator[Section]:
     """A chart for each workload that the run touched, the troubled and then the deepest dips first."""
     steps = outcome.played.journal.steps
     troubled = {each.object for each in outcome.findings if each.blocking}
-    states = [each for each in outcome.workloads if each.ref in steps or each.ref in troubled]
+    moved = steps.keys() - outcome.followers
+    states = [each for each in outcome.workloads if each.ref in moved or each.ref in troubled]
     states.sort(key=lambda each: (each.ref not in troubled, each.min_ready / max(each.desired, 1)))
     charts = [
         Chart(

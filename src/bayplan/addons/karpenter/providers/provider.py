@@ -18,7 +18,7 @@ from bayplan.clouds.tables import table_of
 from bayplan.objects.codec import convert, document_of
 from bayplan.objects.meta import Object
 from bayplan.objects.nodes import REGION, ZONE
-from bayplan.unknowns import Cause, Unknown
+from bayplan.unknowns import Aside, Cause, Unknown
 
 T = TypeVar("T")
 # In thousandths, by resource.
@@ -185,7 +185,9 @@ class Provider:
     def guess_settings(self, reason: str, cause: Cause) -> None:
         """Note that the class's settings are not known, so that its defaults stand in."""
         self.unsure |= dict.fromkeys((STORAGE, "pods", OS), Unknown(self.ref, reason, cause))
-        self.assumptions.append(f"{self.ref} is taken to have its provider's default settings, as {reason}.")
+        self.assumptions.append(
+            Aside(f"{self.ref} is taken to have its provider's default settings, as {reason}.")
+        )
 
     def zones_in_sight(self) -> dict[str, dict[str, str]]:
         """The zones of the class's nodes and pools, or else of any node, for a class that lists none."""
@@ -194,7 +196,7 @@ class Provider:
         zones = {each.zone for each in self.evidence.machines} | set(self.inputs.named_zones)
         found = {zone: self.labels_of_zone(zone) for zone in sorted(zones - {""})}
         if found:
-            self.assumptions.append(f"{self.ref} is taken to launch nodes in {', '.join(found)}.")
+            self.assumptions.append(Aside(f"{self.ref} is taken to launch nodes in {', '.join(found)}."))
         return found
 
     def labels_of_zone(self, zone: str, region: str = "") -> dict[str, str]:
@@ -220,7 +222,7 @@ class Provider:
         assert self.cloud
         table = f"bayplan's table of {self.cloud}, of {table_of(self.cloud).shapes_of}"
         sources = f"--instance-types and {table}" if self.given else table
-        self.assumptions.append(f"Instance types that no node shows are as in {sources}.")
+        self.assumptions.append(Aside(f"Instance types that no node shows are as in {sources}."))
         if self.inputs.node_class is None:
             self.guess_settings("it is not in the input", Cause.NOT_IN_INPUT)
 
