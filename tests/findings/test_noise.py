@@ -9,7 +9,7 @@ from tests.support.builders import HOST, anti_affinity, deployment, nodes, workl
 def spread(image, when="DoNotSchedule", **more):
     rule = {"maxSkew": 1, "topologyKey": HOST, "whenUnsatisfiable": when, **more}
     rule["labelSelector"] = {"matchLabels": {"app": "web"}}
-    return deployment("web", 3, image=image, topologySpreadConstraints=[rule])
+    return deployment("web", 4, image=image, topologySpreadConstraints=[rule])
 
 
 def skew_of(answer):
