@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from bayplan.findings.drain import obstacles_of
 from bayplan.findings.unschedulable.unplaced import Unplaced
 from bayplan.findings.verdict import VerdictBuilder
+from bayplan.results.answers import Finding
 from bayplan.results.problems import Code, Problem
 from bayplan.simulation.run import Run
 
@@ -36,11 +37,11 @@ class PastStall:
                 yield problem, new
 
     def add_further(self, builder: VerdictBuilder) -> None:
-        """Each blocker is added once, from the first run that has it."""
+        """Each blocker is added once: from the first run that has it, unless a later one has it worse."""
         findings, problems = builder.sorted(by_gang=False)
-        told = {
-            _topic(each) for it, each in zip(findings, problems, strict=True) if it.blocking or each.lasts
-        }
+        told: dict[tuple[str, str], int] = {}
+        for finding, problem in zip(findings, problems, strict=True):
+            told[_topic(problem)] = max(_gravity(finding, problem), told.get(_topic(problem), 0))
         forced = {each.subject.ref for each in problems if _was_forced(each)}
         assert self._run.drain is not None
         assert self._run.drain.stalled is not None
@@ -51,9 +52,11 @@ class PastStall:
             awaited = None if side is self._end else _awaited(side)
             forced |= {each.subject.ref for each in problems if _was_forced(each)}
             for finding, problem in zip(findings, problems, strict=True):
-                matters = finding.blocking or (finding.new and problem.lasts)
-                if matters and _topic(problem) not in told and _stands_alone(problem, forced, awaited):
-                    told.add(_topic(problem))
+                topic, gravity = _topic(problem), _gravity(finding, problem)
+                if gravity > told.get(topic, 0) and _stands_alone(problem, forced, awaited):
+                    if topic in told:
+                        builder.withdraw(problem.subject.ref, problem.code)
+                    told[topic] = gravity
                     builder.adopt(
                         replace(finding, details=(*finding.details, note)), replace(problem, seen_in=side)
                     )
@@ -64,6 +67,13 @@ def _topic(problem: Problem) -> tuple[str, str]:
     """A workload's obstacles are one blocker for each cause, whichever code they are told with."""
     obstacles = obstacles_of(problem)
     return problem.subject.ref, obstacles[0].cause if obstacles else problem.code
+
+
+def _gravity(finding: Finding, problem: Problem) -> int:
+    """0 for what is old or passes, 1 for what lasts, and 2 for what blocks or stalls the upgrade."""
+    if finding.blocking or (problem.lasts and obstacles_of(problem)):
+        return 2
+    return int(finding.new and problem.lasts)
 
 
 def _was_forced(problem: Problem) -> bool:

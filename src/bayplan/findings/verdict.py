@@ -102,6 +102,9 @@ class VerdictBuilder:
         """Add what was judged in a side run."""
         self._found.append((finding, problem))
 
+    def withdraw(self, ref: str, code: Code) -> None:
+        self._found = [each for each in self._found if (each[1].subject.ref, each[1].code) != (ref, code)]
+
     def _rescuers(self, problem: Problem) -> Iterator[Unknown]:
         """What is not played, and with which the real cluster might not have the problem."""
         cause = problem.cause

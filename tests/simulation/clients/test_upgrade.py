@@ -211,8 +211,8 @@ def test_a_later_budget_that_waits_for_room_is_found_with_its_cause():
     assert blockers(answer) == {
         ("drain-needs-flag", "bare"),
         ("budget-exhausted", "web"),
-        ("unschedulable", "web"),
     }
+    assert ("unschedulable", "web", True, False) in found(answer)
     assert all(each.fixes for each in answer.findings if each.blocking)
 
 
@@ -224,3 +224,14 @@ def test_a_budget_that_only_a_forced_pod_shuts_is_no_blocker():
     )
     assert ("drain-unfinished", "db") in blockers(answer)
     assert not any(code.startswith("budget") for code, _ in blockers(answer))
+
+
+def test_a_shortage_that_only_warns_at_the_stall_blocks_if_the_whole_upgrade_makes_it_worse():
+    rule = {"key": HOST, "operator": "In", "values": ["n0", "n1", "n2"]}
+    required = {"nodeSelectorTerms": [{"matchExpressions": [rule]}]}
+    tied = anti_affinity("mon") | {
+        "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}
+    }
+    cluster = [*nodes(3), deployment("mon", 3, affinity=tied), running("bare", "n1")]
+    answer = ask("drain", cluster, rolling=True, fixes=False, **POOL)
+    assert found(answer) == [("drain-needs-flag", "bare", True, True), ("unschedulable", "mon", True, True)]
