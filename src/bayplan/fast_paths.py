@@ -10,6 +10,7 @@ reads `fast_paths.enabled` where it begins, so a test can ask a question both wa
 - a DaemonSet's progress from the nodes that changed, in `controllers/workloads/progress.py`;
 - preemption's ruling out of nodes and its kept trials, in `scheduler/plugins/default_preemption.py`;
 - its kept lineups and its trials on columns, in `scheduler/cache/lesser.py` and `lineup_table.py`;
+- the rejections of many nodes at once, in `scheduler/explanation.py`;
 - passing over the nominated pods that no filter minds, in `scheduler/shape.py`;
 - starting pods as a batch, in `kubelet/kubelet.py`.
 

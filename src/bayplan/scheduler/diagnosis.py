@@ -22,13 +22,14 @@ def summary(nodes: int, reasons: Counter[str]) -> str:
 
 def count_failures(failures: Iterable[Failure], among: Mask, reasons: Counter[str]) -> tuple[Mask, Mask]:
     """Count one filter's reasons on the nodes `among`. Returns those refused, and those of them past help."""
-    refused, hopeless = np.zeros_like(among), np.zeros_like(among)
+    refused = hopeless = np.zeros(len(among), np.bool_)
     for failure in failures:
         hit = failure.refused & among
-        reasons[failure.reason] += int(np.count_nonzero(hit))
-        refused |= hit
-        if failure.hopeless is not None:
-            hopeless |= failure.hopeless & hit
+        if count := int(np.count_nonzero(hit)):
+            reasons[failure.reason] += count
+            refused = refused | hit
+            if failure.hopeless is not None:
+                hopeless = hopeless | (failure.hopeless & hit)
     return refused, hopeless
 
 
@@ -78,7 +79,7 @@ class Diagnosis:
             left &= ~contested
         for plugin, each in shape.filters:
             refused, hopeless = count_failures(each.failures(slice(None)), left, reasons)
-            if refused.any():
+            if np.count_nonzero(refused):
                 self.refusers.append(plugin)
                 self.resolvable |= refused & ~hopeless
                 left &= ~refused

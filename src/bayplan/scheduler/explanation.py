@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from msgspec.structs import replace
 
+from bayplan import fast_paths
 from bayplan.objects.pods import Pod
 from bayplan.scheduler.cache.nodes import Column
 from bayplan.scheduler.judgement import Blocker
@@ -20,9 +21,21 @@ def blockers(shape: Shape, feasible: Column) -> dict[str, list[Blocker]]:
     everywhere = [Blocker(plugin.name, unfit.rejection) for plugin, unfit in shape.unfit[:1]]
     found = {row: everywhere.copy() for row in np.flatnonzero(refused).tolist()}
     for plugin, each in shape.filters:
-        for row in np.flatnonzero(refused & ~each.passes(slice(None))).tolist():
-            said = (one for one in each.rejections(row) if not (everywhere and _is_missing_claim(one)))
-            found[row] += [Blocker(plugin.name, _in_context(rejection, shape.pod)) for rejection in said]
+        rows = np.flatnonzero(refused & ~each.passes(slice(None)))
+        listed = list(each.rejections_at(rows) if fast_paths.enabled else map(each.rejections, rows.tolist()))
+        # Nodes that say the same share their blockers.
+        made: dict[int, list[Blocker]] = {}
+        name, needs_care = plugin.name, everywhere or len(shape.pod.spec.affinity.pod_affinity.required) > 1
+        for row, said in zip(rows.tolist(), listed, strict=True):
+            if (shared := made.get(key := id(said))) is None:
+                if needs_care:
+                    said = [
+                        _in_context(one, shape.pod)
+                        for one in said
+                        if not (everywhere and _is_missing_claim(one))
+                    ]
+                shared = made[key] = [Blocker(name, rejection) for rejection in said]
+            found[row] += shared
     return {
         table.names[row]: found[row] or _beyond_filters(shape, row)
         for row in sorted(found, key=table.names.__getitem__)

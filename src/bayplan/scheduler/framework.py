@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import filterfalse
 from typing import Any, ClassVar, NamedTuple
 
 import msgspec
@@ -96,6 +97,10 @@ class Filter:
         """All that is wrong with a node that does not pass."""
         return [Rejection(each.reason) for each in self.failures(slice(row, row + 1)) if each.refused[0]]
 
+    def rejections_at(self, rows: Column) -> Iterable[Sequence[Rejection]]:
+        """`rejections` for each of many rows. Rows that have the same may share one sequence."""
+        return map(self.rejections, rows.tolist())
+
     def trial(self, row: int) -> FilterTrial:
         """Start a trial on one node.
 
@@ -128,6 +133,9 @@ class FixedFilter(Filter):
 
     def __init__(self, refused: dict[str, Mask], explain: Callable[[int], list[Rejection]]) -> None:
         self._refused, self._explain = refused, explain
+        # By row, once it has been asked for. Pods of many shapes may share the filter.
+        self._said: dict[int, tuple[Rejection, ...]] = {}
+        self._distinct: dict[tuple[Rejection, ...], tuple[Rejection, ...]] = {}
         first, *others = refused.values()
         self.allowed: Mask = ~np.logical_or.reduce([first, *others]) if others else ~first
 
@@ -139,6 +147,13 @@ class FixedFilter(Filter):
 
     def rejections(self, row: int) -> list[Rejection]:
         return self._explain(row)
+
+    def rejections_at(self, rows: Column) -> Iterable[Sequence[Rejection]]:
+        listed = rows.tolist()
+        for row in filterfalse(self._said.__contains__, listed):
+            said = tuple(self._explain(row))
+            self._said[row] = self._distinct.setdefault(said, said)
+        return map(self._said.__getitem__, listed)
 
     def trial(self, row: int) -> FilterTrial:
         return FilterTrial() if self.allowed[row] else super().trial(row)

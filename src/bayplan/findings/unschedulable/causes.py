@@ -65,9 +65,20 @@ class NodeGroup(Struct, frozen=True):
 def group_nodes(judgement: Judgement) -> list[NodeGroup]:
     """The nearest misses first. A node that is out of the question counts under its most basic reason."""
     groups: dict[tuple[Hashable, ...], NodeGroup] = {}
+    # By the identity of a blocker, since most are shared by many nodes.
+    ranks: dict[int, int] = {}
+    kinds: dict[int, Hashable] = {}
     for node, blockers in judgement.rejected.items():
-        basic = min(blockers, key=_rank)
-        distinct = {_kind(each): each for each in (_once(blockers) if _rank(basic) == _CROWDED else [basic])}
+        basic, least = blockers[0], _CROWDED
+        for each in blockers:
+            if (rank := ranks.get(id(each))) is None:
+                rank = ranks[id(each)] = _rank(each)
+            if rank < least:
+                basic, least = each, rank
+        if least == _CROWDED:
+            distinct = {_kind(each): each for each in _once(blockers)}
+        else:
+            distinct = {kinds.get(id(basic)) or kinds.setdefault(id(basic), _kind(basic)): basic}
         key = tuple(distinct)
         if key not in groups:
             groups[key] = NodeGroup([], [[] for _ in distinct])
@@ -81,6 +92,8 @@ def group_nodes(judgement: Judgement) -> list[NodeGroup]:
 def _once(blockers: list[Blocker]) -> list[Blocker]:
     """Replicas repel each other both ways, which is one reason."""
     repelled = [each.rejection for each in blockers if isinstance(each.rejection, Repelled)]
+    if not repelled:
+        return blockers
     own = {each.term.topology_key for each in repelled if each.own}
     echoes = [each for each in repelled if not each.own and each.term.topology_key in own]
     return [each for each in blockers if each.rejection not in echoes] if echoes else blockers
@@ -99,6 +112,8 @@ def nearest_first(judgement: Judgement) -> list[str]:
 def pinning_claim(judgement: Judgement) -> ClaimProblem | None:
     """The claim whose disk is all that keeps the pod off some node, or leaves it no node in service."""
     refusals = judgement.rejected.values()
+    if not any(isinstance(rejection, ClaimProblem) for said in refusals for _, rejection in said):
+        return None
     cut_off = all(any(_state(each) or _rank(each) == _DISK_ELSEWHERE for each in said) for said in refusals)
     for blockers in refusals:
         if cut_off or all(_rank(each) == _DISK_ELSEWHERE for each in blockers):
@@ -145,13 +160,13 @@ def _state(blocker: Blocker) -> str | None:
 
 
 def _rank(blocker: Blocker) -> int:
-    match blocker.rejection:
+    if isinstance(rejection := blocker.rejection, Shortage):
+        return _CROWDED if rejection.allocatable else _TAINTED
+    match rejection:
         case OfThePod():
             return _OF_THE_POD
-        case Shortage(allocatable=0) | DeviceShortage(matching=0):
+        case DeviceShortage(matching=0):
             return _TAINTED
-        case Shortage():
-            return _CROWDED
         case ClaimProblem(kind="missing" | "unbound" | "no-class" | "no-driver" | "in-use" | "unusable"):
             return _OF_THE_POD
         case ClaimProblem(kind="pinned"):

@@ -137,6 +137,16 @@ class Fit(Filter):
                 )
         return found
 
+    def rejections_at(self, rows: Column) -> list[list[Rejection]]:
+        found: list[list[Rejection]] = [[] for _ in range(len(rows))]
+        for resource, amount in self.wanted.items():
+            free, reason, scale = self._free(resource, rows), _reason(resource), to_millis(resource, 1)
+            short = (free < amount).nonzero()[0]
+            whole = self._cluster.nodes.allocatable(resource)[rows[short]]
+            for place, left, total in zip(short.tolist(), free[short].tolist(), whole.tolist(), strict=True):
+                found[place].append(Shortage(reason, resource, amount * scale, left * scale, total * scale))
+        return found
+
     def spare(self, rows: Rows) -> dict[str, Column]:
         """What would be left of each resource with the pod there, which is below zero where it lacks."""
         return {resource: self._free(resource, rows) - amount for resource, amount in self.wanted.items()}
