@@ -7,6 +7,7 @@ reads `fast_paths.enabled` where it begins, so a test can ask a question both wa
 - placing them as a batch, and rounds, in `scheduler/fastpath/`;
 - the node table that follows from the one before, in `scheduler/cache/nodes.py`;
 - the cache of node scores, in `scheduler/cache/score_cache.py`;
+- keeping the sets of a Deployment that is rolled out, in `controllers/workloads/deployment.py`;
 - a DaemonSet's progress from the nodes that changed, in `controllers/workloads/progress.py`;
 - preemption's ruling out of nodes and its kept trials, in `scheduler/plugins/default_preemption.py`;
 - its kept lineups and its trials on columns, in `scheduler/cache/lesser.py` and `lineup_table.py`;

@@ -213,6 +213,9 @@ class ApiServer:
         current = self.store.find(obj.group_kind, obj.key)
         if current is None or current.metadata.uid != obj.metadata.uid:
             return
+        self._delete(current, grace_seconds, cascade)
+
+    def _delete(self, current: Object, grace_seconds: int | None, cascade: Cascade) -> None:
         meta, grace = current.metadata, 0
         if isinstance(current, Pod) and current.spec.node_name and not current.finished:
             grace = current.spec.termination_grace_period_seconds if grace_seconds is None else grace_seconds
@@ -236,8 +239,11 @@ class ApiServer:
         pod = replace(
             pod, status=replace(pod.status, conditions=with_condition(pod.status.conditions, target))
         )
-        self.store.put(pod)
-        self.delete(pod, grace_seconds=grace_seconds)
+        grace = pod.spec.termination_grace_period_seconds if grace_seconds is None else grace_seconds
+        # One write does for both, where the pod lingers.
+        if not (pod.active and pod.spec.node_name and grace > 0):
+            self.store.put(pod)
+        self._delete(pod, grace_seconds, "background")
 
     def evict(self, pod: Pod, *, grace_seconds: int | None = None) -> Refusal | None:
         """The Eviction API: delete a pod if its disruption budget allows."""

@@ -10,6 +10,7 @@ from bayplan.controllers.workloads.kinds import WORKLOAD_KINDS
 from bayplan.objects.meta import Identity, Object
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
+from bayplan.objects.workloads import ReplicaSet
 from bayplan.simulation.subjects import subject_of
 from bayplan.simulation.world import World
 from bayplan.store import PodBatch, Store
@@ -72,11 +73,20 @@ class Journal:
         self.last[uid] = pod
         if new is None:
             self.gone[uid] = self._clock.now
-        if meta.owner_references or (old is not None and old.metadata.owner_references):
+        if old and new and old.metadata.owner_references is meta.owner_references and self._is_known(new):
+            if step := (new.active and new.ready) - (old.active and old.ready):
+                self._step(self._refs[meta.owner_references[0].uid], step)
+        elif meta.owner_references or (old is not None and old.metadata.owner_references):
             was, now = self._counts_for(old), self._counts_for(new)
             if was != now:
                 self._step(was, -1)
                 self._step(now, 1)
+
+    def _is_known(self, obj: Object) -> bool:
+        """Whether its one owner is a built-in controller whose workload has been noted."""
+        owners = obj.metadata.owner_references
+        is_plain = len(owners) == 1 and owners[0].controller and owners[0].api_version == "apps/v1"
+        return bool(is_plain) and owners[0].uid in self._refs
 
     def _batch_changed(self, batch: PodBatch) -> None:
         old, new = batch.old, batch.new
@@ -120,12 +130,19 @@ class Journal:
             steps = self.steps.setdefault(ref, [])
             steps.append((self._clock.now, step + (steps[-1][1] if steps else 0)))
 
+    def _only_counts_changed(self, old: Object, new: Object) -> bool:
+        """Whether it is a ReplicaSet's status, which adds nothing once one of its pods has been noted."""
+        is_status = type(old) is ReplicaSet and type(new) is ReplicaSet and old.spec is new.spec
+        return is_status and new.metadata.uid in self._refs
+
     def _other_changed(self, old: Object | None, new: Object | None) -> None:
         obj = old if new is None else new
         assert obj is not None
         if new is None or (new.terminating and not (old and old.terminating)):
             self.deleted[obj.identity] = obj
         if type(obj) in WORKLOAD_KINDS:
+            if old and new and old.metadata is new.metadata and self._only_counts_changed(old, new):
+                return
             self._touch(obj)
             if old and new and old.metadata.owner_references != new.metadata.owner_references:
                 self._refs[obj.metadata.uid] = self._touch(obj)

@@ -65,22 +65,43 @@ class Overlay(Generic[K, V]):
 
 
 class Index(Generic[K, M, V]):
-    """Key → member → value, in insertion order. Forks share a bucket until one of them writes to it."""
+    """Key → member → value, in insertion order. Forks share a bucket until one of them writes to it.
 
-    __slots__ = ("_buckets", "_owned")
+    As in an Overlay, they share one base of keys that never changes.
+    """
+
+    __slots__ = ("_base", "_changes", "_dropped", "_owned")
 
     def __init__(self) -> None:
-        self._buckets: dict[K, dict[M, V]] = {}
+        self._base: dict[K, dict[M, V]] = {}
+        # An empty bucket hides that of the base.
+        self._changes: dict[K, dict[M, V]] = {}
+        # The keys of the base that have been emptied. One that comes back has lost its place in the order.
+        self._dropped: set[K] = set()
         self._owned: dict[K, dict[M, V]] = {}
 
     def __getitem__(self, key: K) -> Mapping[M, V]:
-        return self._buckets.get(key) or {}
+        bucket = self._changes.get(key)
+        return (self._base.get(key) or {}) if bucket is None else bucket
 
     def __contains__(self, key: K) -> bool:
-        return key in self._buckets
+        bucket = self._changes.get(key)
+        return key in self._base if bucket is None else bool(bucket)
+
+    def is_empty(self) -> bool:
+        return len(self._base) == len(self._dropped) and not any(self._changes.values())
 
     def keys(self) -> Collection[K]:
-        return self._buckets.keys()
+        return self._merged().keys()
+
+    def _merged(self) -> dict[K, dict[M, V]]:
+        if not (self._base and self._changes):
+            return self._base or self._changes
+        merged = self._base.copy()
+        for key in self._dropped:
+            del merged[key]
+        merged.update({key: bucket for key, bucket in self._changes.items() if bucket})
+        return merged
 
     def put(self, key: K, member: M, value: V) -> None:
         bucket = self._owned.get(key)
@@ -98,22 +119,36 @@ class Index(Generic[K, M, V]):
         for member in members:
             del bucket[member]
         if not bucket:
-            del self._buckets[key], self._owned[key]
+            self._drop(key)
 
     def discard(self, key: K, member: M) -> None:
-        if member in self._buckets.get(key, ()):
-            bucket = self._owned.get(key) or self._own(key)
+        if member in ((bucket := self._owned.get(key)) or self[key]):
+            bucket = bucket or self._own(key)
             del bucket[member]
             if not bucket:
-                del self._buckets[key], self._owned[key]
+                self._drop(key)
+
+    def _drop(self, key: K) -> None:
+        del self._owned[key]
+        if key in self._base:
+            self._dropped.add(key)
+        else:
+            del self._changes[key]
 
     def _own(self, key: K) -> dict[M, V]:
-        shared = self._buckets.get(key)
-        bucket = self._buckets[key] = self._owned[key] = {} if shared is None else shared.copy()
+        shared = self._changes.get(key)
+        if shared is None:
+            shared = self._base.get(key)
+        elif not shared:
+            del self._changes[key]
+        bucket = self._changes[key] = self._owned[key] = shared.copy() if shared else {}
         return bucket
 
     def fork(self) -> Index[K, M, V]:
+        # One that is forked again with no write in between is likely to be forked many times.
+        if self._changes and (len(self._changes) > _MAX_UNSHARED or not (self._base and self._owned)):
+            self._base, self._changes, self._dropped = self._merged(), {}, set()
         twin: Index[K, M, V] = Index()
-        twin._buckets = self._buckets.copy()
+        twin._base, twin._changes, twin._dropped = self._base, self._changes.copy(), self._dropped.copy()
         self._owned = {}
         return twin

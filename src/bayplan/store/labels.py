@@ -72,7 +72,7 @@ class SelectorIndex(Generic[M]):
         self._anchored: Index[Pair | None, M, LabelSelector] = Index()
 
     def __bool__(self) -> bool:
-        return bool(self._anchored.keys())
+        return not self._anchored.is_empty()
 
     def put(self, selector: LabelSelector, member: M) -> None:
         choices = _anchors(selector)
@@ -92,7 +92,7 @@ class SelectorIndex(Generic[M]):
 
     def matching(self, labels: Labels) -> list[M]:
         anchored = self._anchored
-        if not anchored.keys():
+        if anchored.is_empty():
             return []
         return [
             member

@@ -160,10 +160,8 @@ class Store:
         """The object that one of `obj`'s owner references names, if the store has it."""
         if reference is None:
             return None
-        kind = owner_group_kind(reference)
-        found = self.find(kind, f"{obj.metadata.namespace}/{reference.name}") or self.find(
-            kind, reference.name
-        )
+        table, name = self._tables.get(owner_group_kind(reference)), reference.name
+        found: Object | None = table and (table.get(f"{obj.metadata.namespace}/{name}") or table.get(name))
         return found if found is not None and found.metadata.uid == reference.uid else None
 
     def dependents(self, owner_uid: str) -> list[Object]:
@@ -277,6 +275,13 @@ class Store:
         return route
 
     def _index(self, kind: str, key: str, old: Object | None, new: Object | None) -> None:
+        if (
+            old is not None
+            and new is not None
+            and old.metadata is new.metadata
+            and _pod_selector(old) is _pod_selector(new)
+        ):
+            return
         if old is None or new is None or old.metadata.owner_references != new.metadata.owner_references:
             self._index_owners((kind, key), old, new)
         if old is not None:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Self
+from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
+from bayplan import fast_paths
 from bayplan.apiserver import ApiServer, Refusal
 from bayplan.controllers.workloads import rollout
 from bayplan.controllers.workloads.owners import children, later, with_controller
 from bayplan.controllers.workloads.revisions import (
     REVISION,
     find_new_replica_set,
+    observed,
     replica_set_for,
     revision_number,
     unused_hash,
@@ -20,11 +23,19 @@ from bayplan.controllers.workloads.revisions import (
 from bayplan.objects.meta import Condition, find_condition, with_condition
 from bayplan.objects.workloads import Deployment, ReplicaSet, ReplicaStatus
 from bayplan.reconciler import Reconciler
+from bayplan.store.forkable import Overlay
 from bayplan.store.labels import LabelIndex
 
 DEADLINE_EXCEEDED = "ProgressDeadlineExceeded"
 _ORPHANS = "orphans"
 _COMPLETE = "NewReplicaSetAvailable"
+
+
+class _Steady(NamedTuple):
+    """The sets of a Deployment that has nothing to roll or to scale, whatever becomes of its pods."""
+
+    new_key: str
+    old: tuple[ReplicaSet, ...]
 
 
 class DeploymentController(Reconciler):
@@ -44,6 +55,8 @@ class DeploymentController(Reconciler):
         self._checks: dict[str, datetime] = {}
         # By key: the set that the Progressing condition is about, if this controller wrote it.
         self._reported: dict[str, str] = {}
+        # By key, until anything changes but the status of the Deployment or of its new set.
+        self._steady: Overlay[str, _Steady] = Overlay()
 
     def fork(self, api: ApiServer) -> Self:
         twin = super().fork(api)
@@ -65,16 +78,23 @@ class DeploymentController(Reconciler):
         if new is None and old is not None:
             self._progressed.pop(old.key, None)
             self._reported.pop(old.key, None)
+            self._steady.pop(old.key)
             self.api.failed_creates.pop(old.ref, None)
         elif new is not None and (
             old is None or old.spec is not new.spec or old.metadata is not new.metadata
         ):
+            self._steady.pop(new.key)
             self.enqueue(new.key)
 
     def _set_changed(self, old: ReplicaSet | None, new: ReplicaSet | None) -> None:
-        for each in old, new:
+        is_status = (
+            old is not None and new is not None and old.spec is new.spec and old.metadata is new.metadata
+        )
+        for each in (new,) if is_status else (old, new):
             if each is not None and (owner := each.metadata.controller) and owner.kind == "Deployment":
-                self.enqueue(f"{each.metadata.namespace}/{owner.name}")
+                self.enqueue(key := f"{each.metadata.namespace}/{owner.name}")
+                if (steady := self._steady.get(key)) and not (is_status and steady.new_key == each.key):
+                    self._steady.pop(key)
         if new is None or new.metadata.controller:
             return
         if old is None or old.metadata.controller or old.metadata.labels != new.metadata.labels:
@@ -95,6 +115,19 @@ class DeploymentController(Reconciler):
             return
         if deployment.metadata.namespace in self._namespaces:
             self._adopt(deployment)
+        # Its status has a say in which set is the new one.
+        is_known = fast_paths.enabled and deployment.status.updated_replicas > 0 and observed(deployment)
+        if is_known and (steady := self._steady.get(key)):
+            self._report(deployment, self.store.get(ReplicaSet, steady.new_key), steady.old)
+            return
+        version = self.store.version
+        new, old = self._size_sets(deployment)
+        if is_known and new and version == self.store.version and _is_rolled_out(deployment, new, old):
+            self._steady.put(key, _Steady(new.key, tuple(old)))
+        self._report(deployment, new, old)
+
+    def _size_sets(self, deployment: Deployment) -> tuple[ReplicaSet | None, list[ReplicaSet]]:
+        """Take the rollout's next step, and return the new set and the old ones."""
         sets = children(self.store, deployment, ReplicaSet)
         new = find_new_replica_set(deployment, sets)
         old = [each for each in sets if each is not new]
@@ -107,7 +140,7 @@ class DeploymentController(Reconciler):
             new = self._recreate(deployment, new, old)
         else:
             new = self._roll(deployment, new, old)
-        self._report(deployment, new, old)
+        return new, old
 
     def _offer_orphans(self) -> None:
         gained, self._gained = self._gained, {}
@@ -210,16 +243,19 @@ class DeploymentController(Reconciler):
             message = f"Scaled {way} replica set {replica_set.metadata.name} from {before} to {size}"
             self.api.record(self.name, "ScalingReplicaSet", deployment, message)
 
-    def _report(self, deployment: Deployment, new: ReplicaSet | None, old: list[ReplicaSet]) -> None:
+    def _report(self, deployment: Deployment, new: ReplicaSet | None, old: Sequence[ReplicaSet]) -> None:
         before = deployment.status
-        sets = [new, *old] if new else old
-        statuses = [each.status for each in sets]
+        replicas = ready = available = 0
+        for each in (new, *old) if new else old:
+            replicas += each.status.replicas
+            ready += each.status.ready_replicas
+            available += each.status.available_replicas
         status = replace(
             before,
             observed_generation=deployment.metadata.generation,
-            replicas=sum([each.replicas for each in statuses]),
-            ready_replicas=sum([each.ready_replicas for each in statuses]),
-            available_replicas=sum([each.available_replicas for each in statuses]),
+            replicas=replicas,
+            ready_replicas=ready,
+            available_replicas=available,
             updated_replicas=new.status.replicas if new else 0,
         )
         if condition := self._progressing(deployment, status, new):
@@ -275,11 +311,18 @@ class DeploymentController(Reconciler):
         # The condition came with the dump, and only upstream's message says which set it is about.
         return f'ReplicaSet "{new.metadata.name}"' in current.message
 
-    def _prune(self, deployment: Deployment, old: list[ReplicaSet]) -> None:
+    def _prune(self, deployment: Deployment, old: Sequence[ReplicaSet]) -> None:
         excess = max(0, len(old) - deployment.spec.revision_history_limit)
         for each in sorted(old, key=revision_number)[:excess]:
             if not each.spec.replicas and not each.status.replicas:
                 self.api.delete(each)
+
+
+def _is_rolled_out(deployment: Deployment, new: ReplicaSet, old: list[ReplicaSet]) -> bool:
+    spec = deployment.spec
+    return (
+        not spec.paused and new.spec.replicas == spec.replicas and not any(each.spec.replicas for each in old)
+    )
 
 
 def _advanced(before: ReplicaStatus, after: ReplicaStatus) -> bool:

@@ -13,7 +13,7 @@ from bayplan.apiserver import ApiServer, Refusal
 from bayplan.controllers.workloads import job_rules
 from bayplan.controllers.workloads.daemon_pods import daemon_spec, eligibility, target_node
 from bayplan.controllers.workloads.deployment import DEADLINE_EXCEEDED
-from bayplan.controllers.workloads.owners import children, controlled_by, controlled_pods
+from bayplan.controllers.workloads.owners import children, controlled_pods
 from bayplan.controllers.workloads.pod_controller import NONE_UNSEEN, PodOwner, unseen_pod
 from bayplan.controllers.workloads.revisions import (
     Revised,
@@ -43,6 +43,7 @@ from bayplan.unknowns import Cause, Unknown
 _KINDS: tuple[type[Workload], ...] = get_args(Workload)
 _NODES_LACKED = "the input lacks the nodes of some of its pods, so those are not updated"
 _NEXT_JOB_WAITS = "its next Job waits for one that is running, so its pods were not tried"
+_FEW_NODES = 50
 # The counts of a DaemonSet that are sums over its nodes.
 _SUMS = ("desired", "ready", "pending", "updated", "terminating", "on_lost_nodes", "on_absent_nodes")
 
@@ -306,7 +307,9 @@ def daemon_progress_since(
 
     `earlier` is its progress in `before`. "" among the nodes stands for the pods that have none.
     """
-    if fast_paths.enabled and not (earlier.old or earlier.looping) and _is_as_before(before, api, owner):
+    # Each changed node costs a look at all its pods, so with many of them the plain count is the quicker.
+    pays = fast_paths.enabled and len(changed) <= max(_FEW_NODES, earlier.desired // 10)
+    if pays and not (earlier.old or earlier.looping) and _is_as_before(before, api, owner):
         then, now = (_on_nodes(each, owner, changed) for each in (before, api))
         if not (now.old or now.looping):
             sums = {name: getattr(earlier, name) - getattr(then, name) + getattr(now, name) for name in _SUMS}
@@ -325,7 +328,11 @@ def _is_as_before(before: ApiServer, api: ApiServer, owner: DaemonSet) -> bool:
 def _on_nodes(api: ApiServer, owner: DaemonSet, names: Collection[str]) -> Progress:
     """Its progress if the cluster had no other nodes."""
     store = api.store
-    everyone = [pod for name in names for pod in store.pods_on(name) if controlled_by(pod, owner)]
+    uid = owner.metadata.uid
+    there = [pod for name in names for pod in store.pods_on(name)]
+    everyone = [
+        pod for pod in there for it in pod.metadata.owner_references if it.uid == uid and it.controller
+    ]
     active = [pod for pod in everyone if pod.active]
     nodes = [node for name in names if (node := store.get(Node, name))]
     return _of_daemon_set(store, owner, _counted(api, owner, [owner], everyone, active), active, nodes)
