@@ -11,9 +11,9 @@ from bayplan.controllers.operated.resources import custom_owner, runs_once
 from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.controllers.workloads.deployment import DEADLINE_EXCEEDED
 from bayplan.controllers.workloads.kinds import scale_of, workload_kind
+from bayplan.findings.empty_dirs import holding_data
 from bayplan.findings.on_node import refusal_details
 from bayplan.findings.shutdown import shutdown_problems
-from bayplan.findings.stakes.empty_dirs import holding_data
 from bayplan.kubelet.shutdown import shut_down
 from bayplan.objects.codec import document_of
 from bayplan.objects.meta import Object, find_condition

@@ -161,7 +161,9 @@ class Store:
         if reference is None:
             return None
         table, name = self._tables.get(owner_group_kind(reference)), reference.name
-        found: Object | None = table and (table.get(f"{obj.metadata.namespace}/{name}") or table.get(name))
+        if table is None:
+            return None
+        found: Object | None = table.get(f"{obj.metadata.namespace}/{name}") or table.get(name)
         return found if found is not None and found.metadata.uid == reference.uid else None
 
     def dependents(self, owner_uid: str) -> list[Object]:
