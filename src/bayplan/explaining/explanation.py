@@ -70,7 +70,11 @@ def explanation_of(
         verdict=builder.verdict,
         findings=with_holders(store, findings, problems),
         not_modelled=builder.unmodelled.listed(builder.affecting),
-        assumptions=(*grounds.assumptions, *builder.waived(), *filter(None, [cluster.version_note])),
+        assumptions=(
+            *map(str, grounds.assumptions),
+            *builder.waived(),
+            *filter(None, [cluster.version_note]),
+        ),
         warnings=cluster.warnings(run, (*notices, *builder.idle_waivers())),
         remarks=() if pods or is_of_addon or isinstance(target, Pod | None) else (_NAME_A_POD,),
         target=target.ref if target else None,

@@ -49,7 +49,7 @@ def node_explanation(
         verdict=builder.verdict,
         findings=findings,
         not_modelled=builder.unmodelled.listed(builder.affecting),
-        assumptions=(*assumed, *builder.waived(), *filter(None, [cluster.version_note])),
+        assumptions=(*map(str, assumed), *builder.waived(), *filter(None, [cluster.version_note])),
         warnings=cluster.warnings(run, (*notices, *builder.idle_waivers())),
         remarks=() if autoscaler or now is None else (_BY_HAND,),
         target=node.ref,

@@ -179,7 +179,7 @@ def _broken_spreads(run: Run, statuses: Mapping[str, WorkloadStatus]) -> Iterato
     made = (pod for uid, pod in journal.last.items() if journal.first[uid] is None)
     spread = {pod.metadata.owner_references: pod for pod in made if pod.spec.topology_spread_constraints}
     if refs := sorted({journal.subject(pod).ref for pod in spread.values()} & statuses.keys()):
-        from bayplan.findings.stakes.spread import broken_spreads
+        from bayplan.findings.broken_spread import broken_spreads
 
         yield from broken_spreads(run, (statuses[ref] for ref in refs))
 

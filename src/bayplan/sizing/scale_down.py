@@ -43,7 +43,7 @@ def answer_scale_down(cluster: LoadedCluster, question: Question, notices: Seque
     fates = {node.key: fate_of(world, node) for node in staying}
     assessment.builder.add_unknowns(each for fate in fates.values() for each in fate.unknowns)
     outcome = outcome_of(assessment, cluster.warnings(run, notices), cluster.version_note)
-    own = (sentence for each in world.autoscalers for sentence in each.assumptions())
+    own = (str(sentence) for each in world.autoscalers for sentence in each.assumptions())
     return sizing_of(
         outcome,
         assumptions=tuple(dict.fromkeys((_LEFT_ALONE, *own, *outcome.assumptions))),

@@ -7,7 +7,7 @@ from enum import Enum
 
 import numpy as np
 
-from bayplan.findings.stakes.filters import filter_for
+from bayplan.findings.filters import filter_for
 from bayplan.findings.stakes.ties import disk_ties, is_pinned_to_hosts
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod

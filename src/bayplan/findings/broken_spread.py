@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from bayplan.findings.stakes.filters import filter_for
+from bayplan.findings.filters import filter_for
 from bayplan.objects.meta import Object
 from bayplan.objects.pods import Pod
 from bayplan.results.problems import Code, Problem
