@@ -31,7 +31,7 @@ SHOWN = re.compile(r"```console\n\$ bayplan ((?:.*\\\n)*.*)\n")
 
 def questions(scratch, folders):
     """Each as a name, the folder to ask it in, and the arguments."""
-    for page in sorted((ROOT / "README.md", *(ROOT / "docs").glob("*.md"))):
+    for page in sorted((ROOT / "README.md", *(ROOT / "docs").rglob("*.md"))):
         for number, line in enumerate(SHOWN.findall(page.read_text())):
             yield f"docs-{page.stem}-{number}", ROOT, shlex.split(line.replace("\\\n", ""))
     for name, case in archive.load(ROOT / "tests/simulation/scenarios.json.xz").items():

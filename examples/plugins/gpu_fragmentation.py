@@ -1,4 +1,4 @@
-"""A score that keeps GPUs unfragmented. docs/replay.md compares it on a production trace."""
+"""A score that keeps GPUs unfragmented. docs/commands/replay.md compares it on a production trace."""
 
 from bayplan.plugins import MAX_SCORE, NodeInfo, Plugin, Pod, requests
 

@@ -71,7 +71,7 @@ def up_to_date():
     )
     replacements = {
         "README.md": [command],
-        "docs/input.md": [command, (r"\| Group \| Add \|\n(?:\|.*\n)*", further_kinds())],
+        "docs/input/files.md": [command, (r"\| Group \| Add \|\n(?:\|.*\n)*", further_kinds())],
         "deploy/reader.yaml": [(r"(?<=is not installed is no error\.\n)(?: .*\n)*", role_rules())],
     }
     texts = {}

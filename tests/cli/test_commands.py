@@ -121,8 +121,8 @@ def test_help_has_examples_that_parse_and_every_option_is_documented(name):
     assert examples
     for example in examples:
         assert command.make_context(name, shlex.split(example.partition(" > ")[0])).params
-    pages = [ROOT / "docs/commands.md", ROOT / f"docs/{name}.md"]
-    page = "".join(each.read_text() for each in pages if each.exists())
+    pages = [ROOT / "docs/commands/options.md", *ROOT.glob(f"docs/**/{name}*.md")]
+    page = "".join(each.read_text() for each in pages)
     assert [
         each.name
         for each in command.params

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from bayplan.cli.commands import bayplan
 
-PAGE = Path(__file__).parents[2] / "docs/commands.md"
+PAGE = Path(__file__).parents[2] / "docs/commands/options.md"
 PROGRAMS = {"bayplan": "_BAYPLAN_COMPLETE", "kubectl-bayplan": "_KUBECTL_BAYPLAN_COMPLETE"}
 # What each shell does on Tab. zsh's own functions work only in its line editor, so they print here.
 ASK = {

@@ -314,7 +314,7 @@ def test_finding(code, words, question, cluster, args, options):
 
 
 def test_every_code_is_documented():
-    page = (Path(__file__).parents[2] / "docs/findings.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/answers/findings.md").read_text()
     assert [line.split("`")[1] for line in page.splitlines() if line.startswith("| `")] == list(Code)
 
 

@@ -1,4 +1,4 @@
-"""The scripts of the workflow in docs/reports.md, run as GitHub runs them."""
+"""The scripts of the workflow in docs/answers/reports.md, run as GitHub runs them."""
 
 import gzip
 import json
@@ -13,7 +13,7 @@ import yaml
 
 from tests.support.builders import deployment, node, write
 
-PAGE = Path(__file__).parents[2] / "docs/reports.md"
+PAGE = Path(__file__).parents[2] / "docs/answers/reports.md"
 WORKFLOW = yaml.safe_load(re.search("```yaml\n(.*?)```", PAGE.read_text(), re.DOTALL)[1])
 SCRIPTS = {step["name"]: step["run"] for step in WORKFLOW["jobs"]["plan"]["steps"] if "run" in step}
 

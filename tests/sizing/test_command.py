@@ -1,9 +1,7 @@
 """The command, its bad input and its reports."""
 
-import doctest
 import json
 import re
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -11,11 +9,8 @@ from click.testing import CliRunner
 import bayplan
 from bayplan.cli.commands import bayplan as command
 from bayplan.report import Style, render
-from tests.cli.test_docs import SESSION
 from tests.support.answers import validated
 from tests.support.builders import ZONE, anti_affinity, deployment, node, obj, pod, write
-
-ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture
@@ -91,21 +86,6 @@ def test_a_name_stays_text(output):
     assert answer.remove == (hostile,)
     assert "\x1b" not in written
     assert output == "text" or "<img" not in re.sub("`[^`]*`", "", written)
-
-
-def test_the_docs_show_what_it_prints(monkeypatch):
-    monkeypatch.chdir(ROOT)
-    sessions = SESSION.findall((ROOT / "docs/size.md").read_text())
-    assert sessions
-    for line, shown in sessions:
-        assert CliRunner().invoke(command, line.replace("\\\n", ""), env={"COLUMNS": "100"}).output == shown
-
-
-def test_the_python_example(monkeypatch):
-    monkeypatch.chdir(ROOT)
-    text = (ROOT / "docs/size.md").read_text().replace("```", "\n")
-    example = doctest.DocTestParser().get_doctest(text, {}, "size.md", None, 0)
-    assert doctest.DocTestRunner().run(example) == (0, 4)
 
 
 def test_what_is_not_cured_is_counted_as_in_the_headline():

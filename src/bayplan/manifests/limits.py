@@ -1,4 +1,4 @@
-"""How much input is read. docs/input.md states these figures."""
+"""How much input is read. docs/input/files.md states these figures."""
 
 from __future__ import annotations
 

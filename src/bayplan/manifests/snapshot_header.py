@@ -1,4 +1,4 @@
-"""The item that makes a List a snapshot. docs/snapshots.md defines the format."""
+"""The item that makes a List a snapshot. docs/input/snapshots.md defines the format."""
 
 from __future__ import annotations
 

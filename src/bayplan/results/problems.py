@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Code(StrEnum):
-    """Public, and documented in docs/findings.md. Findings are listed in this order."""
+    """Public, and documented in docs/answers/findings.md. Findings are listed in this order."""
 
     OBJECT_REFUSED = "object-refused"
     SPEC_REJECTED = "spec-rejected"

@@ -1,6 +1,6 @@
 """The releases of Kubernetes that bayplan plays, as data. It imports nothing else of bayplan.
 
-docs/versions.md says how to add a release.
+docs/kubernetes/versions.md says how to add a release.
 """
 
 from bayplan.versions.played import DEFAULT_VERSION

@@ -1,4 +1,4 @@
-"""Argo Rollouts. docs/argo-rollouts.md has the rules."""
+"""Argo Rollouts. docs/addons/argo-rollouts.md has the rules."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""CloudNativePG's primaries and budgets. docs/stateful-operators.md has the rules."""
+"""CloudNativePG's primaries and budgets. docs/addons/stateful-operators.md has the rules."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The cluster autoscaler. docs/autoscalers/cluster-autoscaler.md has the rules, and the platforms."""
+"""The cluster autoscaler. docs/addons/cluster-autoscaler.md has the rules, and the platforms."""
 
 from __future__ import annotations
 

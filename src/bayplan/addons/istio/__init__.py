@@ -1,4 +1,4 @@
-"""Istio: the sidecars that it injects, and the Gateways that it deploys. docs/istio.md has the rules."""
+"""Istio: the sidecars that it injects, and the Gateways that it deploys. See docs/addons/istio.md."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Karpenter, with its AWS and Azure providers. docs/autoscalers/karpenter.md has the rules."""
+"""Karpenter, with its AWS and Azure providers. docs/addons/karpenter.md has the rules."""
 
 from __future__ import annotations
 

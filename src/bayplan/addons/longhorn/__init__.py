@@ -1,4 +1,4 @@
-"""Longhorn's budgets, and the replicas that decide them. docs/stateful-operators.md has the rules."""
+"""Longhorn's budgets, and the replicas that decide them. docs/addons/stateful-operators.md has the rules."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The schedulers that managed control planes run beside Kubernetes' own. docs/versions.md has the rules."""
+"""The further schedulers that managed control planes run. See docs/kubernetes/versions.md."""
 
 from __future__ import annotations
 

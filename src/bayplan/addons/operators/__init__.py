@@ -1,4 +1,4 @@
-"""Operators that copy fields of a custom resource into workloads or pods. docs/operators.md has the rules."""
+"""Operators that copy fields of a custom resource into workloads or pods. See docs/addons/operators.md."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-# What well-known operators copy from their resources. docs/operators.md describes the format.
+# What well-known operators copy from their resources. docs/addons/operators.md describes the format.
 operators:
   # Prometheus Operator 0.93.0: pkg/prometheus/server/statefulset.go, pkg/prometheus/common.go
   - kind: Prometheus.monitoring.coreos.com

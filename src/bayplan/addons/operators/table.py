@@ -30,7 +30,7 @@ _CHOICES = {
     "rolls": "one-by-one, all-at-once or never",
     "budgets": "fixed, or leave it out",
 }
-_SEE = "docs/operators.md describes the format."
+_SEE = "docs/addons/operators.md describes the format."
 
 
 class _Entry(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
@@ -45,7 +45,7 @@ class Parent(_Entry, frozen=True):
 
 
 class Row(_Entry, frozen=True):
-    """One thing that an operator makes of a kind. docs/operators.md explains each field."""
+    """One thing that an operator makes of a kind. docs/addons/operators.md explains each field."""
 
     kind: str
     plural: str = ""

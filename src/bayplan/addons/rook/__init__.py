@@ -1,4 +1,4 @@
-"""Rook's budgets for a Ceph cluster. docs/stateful-operators.md has the rules."""
+"""Rook's budgets for a Ceph cluster. docs/addons/stateful-operators.md has the rules."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Kubeflow's TFJob, PyTorchJob, MPIJob and TrainJob, and JobSet. docs/training.md has the rules."""
+"""Kubeflow's TFJob, PyTorchJob, MPIJob and TrainJob, and JobSet. docs/addons/training.md has the rules."""
 
 from __future__ import annotations
 

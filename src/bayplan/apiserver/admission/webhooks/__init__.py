@@ -1,5 +1,5 @@
 """Mutating admission webhooks.
 
 bayplan never calls a webhook. An add-on may play some. What the others do is learned from the pods that
-run. docs/webhooks.md has the rules.
+run. docs/kubernetes/webhooks.md has the rules.
 """
