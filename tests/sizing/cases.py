@@ -102,8 +102,8 @@ def cost_of(case, add):
     return sum(case.price[name] * number for name, number in add.items())
 
 
-def _all_ready(outcome):
-    return all(each.ready == each.updated == each.desired and not each.pending for each in outcome.workloads)
+def _short(outcome):
+    return {w.ref for w in outcome.workloads if w.pending or not w.ready == w.updated == w.desired}
 
 
 def _has_reserve(case, store):
@@ -128,7 +128,7 @@ def works(case, cluster, add):
     change = Change(tuple(read(case.change, "the change")[0]), joining=joining)
     outcome = answer(cluster._loaded, Question(change))
     store = outcome.played.world.store
-    if not _all_ready(outcome) or (case.headroom and not _has_reserve(case, store)):
+    if _short(outcome) or (case.headroom and not _has_reserve(case, store)):
         return False
     domains = {}
     for each in sorted(store.all(Node), key=lambda each: each.key) if case.survive else ():
@@ -138,8 +138,12 @@ def works(case, cluster, add):
 
 
 def _stands(outcome):
-    """A loss may leave a workload short by design."""
-    return _all_ready(outcome) or outcome.verdict == "ok"
+    """A loss may leave a workload short by design.
+
+    The verdict will not do: `fail` forgives a workload that lacked room at first too, and `size` must not.
+    """
+    by_design = {each.object for each in outcome.findings if "That is by design" in " ".join(each.details)}
+    return _short(outcome) <= by_design
 
 
 def cheapest_by_trying_all(case, cluster):
