@@ -29,7 +29,7 @@ def test_public_names_change_only_on_purpose():
             "load",
             "sources",
             "namespace config kubelet_config kubernetes_version feature_gates plugins"
-            " pool maximum instance_types workers dask",
+            " pool maximum instance_types operator workers dask",
         ),
         ("plan", "cluster change", "selector dry_run strict assume_harmless seed runs fixes"),
         ("explain", "cluster target", "change selector dry_run assume_harmless seed fixes"),
@@ -37,14 +37,14 @@ def test_public_names_change_only_on_purpose():
             "fail",
             "cluster nodes",
             "selector each deleted graceful out_of_service change dry_run"
-            " strict assume_harmless seed runs fixes",
+            " strict min_ready assume_harmless seed runs fixes",
         ),
         (
             "drain",
             "cluster nodes",
             "selector ignore_daemonsets delete_emptydir_data force disable_eviction pod_selector grace_period"
-            " timeout skip_wait_for_delete_timeout rolling surge new_node"
-            " change dry_run strict assume_harmless seed runs fixes",
+            " timeout skip_wait_for_delete_timeout rolling surge new_node reboot max_unavailable"
+            " change dry_run strict min_ready assume_harmless seed runs fixes",
         ),
     ],
 )

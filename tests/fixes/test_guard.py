@@ -82,7 +82,7 @@ def test_the_budget_of_a_quorum_is_loosened_only_to_a_majority(tmp_path):
     members = [workload("StatefulSet", "zk", 3), budget("zk", "zk", minAvailable=3)]
     assert "Set minAvailable to 2 in the budget zk." in summaries(tmp_path, [*nodes(3), *members], (), DRAIN)
     offered = summaries(tmp_path, [*nodes(1), *members], (), DRAIN)
-    assert offered
+    assert "Set minAvailable to 2 in the budget zk, and add 1 node like n0." in offered
     assert not [each for each in offered if "--disable-eviction" in each or "to 0" in each or "to 1" in each]
 
 
@@ -123,3 +123,12 @@ def test_another_workload_is_named_first_and_edited_last(tmp_path):
         "Add 1 node like n0.",
         "In Deployment/default/batch, lower the cpu request of the init container warm from 3 to 750m.",
     ]
+
+
+def test_a_budget_that_a_shortage_by_design_would_shut_is_cured_with_it(tmp_path):
+    members = [
+        workload("StatefulSet", "zk", 3, affinity=anti_affinity("zk")),
+        budget("zk", "zk", minAvailable=3),
+    ]
+    offered = summaries(tmp_path, [*nodes(3), *members], (), "drain n0 n1")
+    assert "Set minAvailable to 2 in the budget zk, and add 1 node like n0." in offered

@@ -35,6 +35,8 @@ FIXED = {
     "zonal-disks": ["pinned-by-disk"],
     "zone-loss": ["unschedulable"],
 }
+# These leave a workload short by design, which blocks only with --strict.
+BY_DESIGN = ("constrained", "loss-during-rollout", "node-loss", "zonal-disks")
 # Some blocking finding of these has no fix.
 NOT_ALL_FIXED = (
     "adoption",
@@ -58,7 +60,7 @@ def findings(generator, tmp_path, monkeypatch):
     case = CASES[f"{generator}-0-0"]
     write_input(case, tmp_path)
     monkeypatch.chdir(tmp_path)
-    return proved([*case["args"], "--seed", "0"], tmp_path)
+    return proved([*case["args"], "--seed", "0", *["--strict"] * (generator in BY_DESIGN)], tmp_path)
 
 
 @pytest.mark.parametrize("generator", FIXED)

@@ -58,10 +58,13 @@ def test_an_unknown_verdict_gives_its_cause_first():
     assert "Database/default/db" in " ".join(lines[:5])
 
 
-def test_findings_that_compete_for_room_point_to_size():
+def test_findings_that_compete_for_room_point_to_size_unless_their_fixes_work_together():
     first, second = deployment("a", cpu="3"), deployment("b", cpu="3500m")
     cluster = [*nodes(1), running("held", "n0", cpu="2")]
-    assert "bayplan size" in as_text(ask("plan", cluster, [first, second]))
+    both = ask("plan", cluster, [first, second])
+    assert "they work together" in as_text(both)
+    assert "bayplan size" not in as_text(both)
+    assert "bayplan size" in as_text(both.replaced(together=None))
     assert "bayplan size" not in as_text(ask("plan", cluster, [first]))
 
 

@@ -72,12 +72,12 @@ def test_nothing_is_promised_without_a_majority_of_the_control_plane(members, lo
 
 @pytest.mark.parametrize(
     ("api_version", "kind", "verdict"),
-    [("v1", "ConfigMap", "blocked"), ("a.example/v1", "Catalog", "unknown")],
+    [("v1", "ConfigMap", "blocked"), ("a.example/v1", "Catalog", "ok")],
 )
-def test_an_operator_may_remake_a_pod_that_it_owns_and_does_not_control(api_version, kind, verdict):
+def test_an_operator_remakes_a_pod_that_it_owns_and_does_not_control(api_version, kind, verdict):
     pod = dumped(running("p", "n0"))
     pod["metadata"]["ownerReferences"] = [{"apiVersion": api_version, "kind": kind, "name": "x", "uid": "x"}]
-    assert ask("fail", [*nodes(2), pod], "n0").verdict == verdict
+    assert ask("fail", [*nodes(2), pod], "n0", deleted=True).verdict == verdict
 
 
 @pytest.mark.parametrize(("grace", "missed"), [(590, False), (900, True)])

@@ -123,7 +123,10 @@ def replay(
     if not studies:
         return Trial(work, left, frozenset(map(key_of, caused)), unknown)
     own = [] if left.isdisjoint(goal) else open_problems(goal, (problem for _, problem in found))
-    distinct = {key_of(each): each for each in (*own, *caused)}
+    # A shortage that only warns may still be what keeps a budget shut.
+    refs = {each.subject.ref for each in (*own, *caused)}
+    tolerated = (each for each in problems if each.is_tolerated and each.subject.ref in refs)
+    distinct = {key_of(each): each for each in (*own, *caused, *tolerated)}
     state, escalations = study(run, list(distinct.values()))
     return Trial(work + study_work(run), left, frozenset(map(key_of, caused)), unknown, state, escalations)
 

@@ -134,7 +134,12 @@ def test_a_duration_that_is_spelt_otherwise_drifts_nothing():
             "is annotated",
             "from the pod",
         ),
-        (two(), pool(taints=[TAINT]), "taint that it does not tolerate", "Tolerate dedicated=x"),
+        (
+            two(),
+            pool(taints=[TAINT]),
+            "taint that it does not tolerate",
+            "In Deployment/default/web, tolerate dedicated=x",
+        ),
         (two(), pool(sizes=("2xlarge",), limits={"cpu": "4"}), "limit of 4 cpu", "Raise the limit"),
         (two(), pool(limits={"cpu": "3"}, **NEW), "limit of 3 cpu", "Raise the limit"),
     ],

@@ -63,7 +63,8 @@ class Designs:
             return []
         if not reaching.all() or any(disk_ties(pod, self._store)):
             return [Design.DISK]
-        return [] if (selected & self._in_service).any() else [Design.PIN]
+        # A pod that would take any node lacks only room.
+        return [] if (selected & self._in_service).any() or selected.all() else [Design.PIN]
 
     def _reaching_its_disks(self, pod: Pod) -> Mask:
         mask = self._table.mask(True)
