@@ -16,6 +16,8 @@ from bayplan.objects.meta import Document, Object, api_group
 CONFIG_MAP, SECRET = "ConfigMap.", "Secret."
 # Among the keys of `Reads.secret_paths` that stay readable: all numbers there do too.
 NUMBERS = "(numbers)"
+# Among its paths: each field at the top of the object with which no other path begins.
+THE_REST = "(the rest)"
 DEFINITION = "CustomResourceDefinition.apiextensions.k8s.io"
 
 
@@ -84,6 +86,12 @@ class Reads(NamedTuple):
     # As `secret_fields`, where a name alone would match other kinds too. By `Kind.group` and dotted path: the
     # keys there that stay readable.
     secret_paths: Mapping[str, Mapping[str, tuple[str, ...]]] = {}
+
+
+def only_readable(places: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
+    """A kind's `secret_paths` that digest every text but the fields that are named, by dotted path."""
+    everything = {"spec": "", "status": "", THE_REST: "", **places}
+    return {place: (NUMBERS, *names.split()) for place, names in everything.items()}
 
 
 _ADMISSION = "admissionregistration.k8s.io/v1"

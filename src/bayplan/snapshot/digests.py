@@ -27,6 +27,7 @@ from bayplan.objects.reads import (
     RESOURCES,
     SECRET_FIELDS,
     SECRET_PATHS,
+    THE_REST,
 )
 from bayplan.snapshot.managed_fields import digested_entries
 from bayplan.snapshot.rules import SWITCHES, current_rules, format_1
@@ -98,6 +99,8 @@ class Digester:
         if name not in _HEAD and group_kind in self._snapshot.opaque_kinds:
             return self._whole(name, value, numbers=False)
         if name not in _HEAD and (paths := self._rules.paths.get(qualified(group_kind))):
+            if THE_REST in paths and all(path.partition(".")[0] != name for path in paths):
+                return self._whole(name, value)
             for path, spared in paths.items():
                 value = self._along({name: value}, path.split("."), spared)[name]
         kind = group_kind.removesuffix(".")

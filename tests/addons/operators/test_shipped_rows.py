@@ -279,3 +279,19 @@ def test_an_edit_of_an_owned_workload_is_assumed_to_last():
 def test_a_new_resource_is_not_refused_for_what_its_operator_would_add():
     strict = obj("v1", "Namespace", "default", labels={"pod-security.kubernetes.io/enforce": "restricted"})
     assert plan([*SEARCH[:5], strict], changed(POSTGRES), changed(PROMETHEUS)).verdict != "blocked"
+
+
+@pytest.mark.parametrize(
+    ("cluster", "change", "pods"),
+    [
+        (MONITORING, changed(PROMETHEUS, queryLogFile="queries.log"), 2),
+        (MONITORING, changed(PROMETHEUS, scrapeFailureLogFile="failures.log"), 2),
+        (MONITORING, changed(PROMETHEUS, scrapeInterval="10s"), 0),
+        (DATABASE, changed(POSTGRES, monitoring={"tls": {"enabled": True}}), 3),
+        (DATABASE, changed(POSTGRES, monitoring={"enablePodMonitor": True}), 0),
+        (BUS, changed(POOL, template={"pod": {"dnsPolicy": "Default"}}), 3),
+    ],
+)
+def test_a_setting_that_reaches_the_pods_restarts_them(cluster, change, pods):
+    answer = plan(cluster, change)
+    assert (answer.verdict, len(made(answer))) == ("ok", pods)

@@ -12,6 +12,7 @@ from tests.addons.stateful.clusters import (
     said,
     selecting,
 )
+from tests.snapshot.snapshots import taken
 from tests.support.builders import budget, deployment, nodes, obj, write
 
 
@@ -117,6 +118,20 @@ def test_a_snapshot_gives_the_same_verdict(tmp_path, places, verdict):
     )
     assert CliRunner().invoke(command, ["snapshot", "-c", str(dump), str(saved)]).exit_code == 0
     assert drain([saved], "n0").verdict == verdict
+
+
+@pytest.mark.parametrize("key", [True, False])
+def test_a_snapshot_keeps_the_drain_policy(tmp_path, key):
+    policy = drain_policy("block-for-eviction-if-contains-last-replica")
+    saved = taken(tmp_path, *cluster(*longhorn_volume(1, ["n0"]), policy), key=key)
+    assert drain([saved], "n0").verdict == "ok"
+
+
+def test_a_change_of_the_drain_policy_counts_in_a_snapshot(tmp_path):
+    objects = cluster(*longhorn_volume(1, ["n0"]), drain_policy("block-if-contains-last-replica"))
+    patch = 'setting.longhorn.io/node-drain-policy={"value":"block-for-eviction"}'
+    saved = taken(tmp_path, *objects)
+    assert [drain([saved], "n0", patch=each).verdict for each in ((), patch)] == ["blocked", "ok"]
 
 
 def test_the_sidecars_budgets_go_with_the_last_attached_volume():

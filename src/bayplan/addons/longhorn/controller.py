@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import datetime
 
-from bayplan.addons.longhorn import holds
+from bayplan.addons.longhorn import POLICY, holds
 from bayplan.addons.longhorn.reading import (
     COMPONENT,
-    POLICY,
     REPLICA,
     SETTING,
     VOLUME,

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from bayplan.addons.longhorn.reading import POLICY, DrainPolicy, volumes_of
+from bayplan.addons.longhorn import POLICY
+from bayplan.addons.longhorn.reading import DrainPolicy, volumes_of
 from bayplan.addons.longhorn.replicas import ReplicaKeeper
 from bayplan.objects.policy import Withheld
 from bayplan.wording import agree, count, listing

@@ -7,18 +7,18 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from bayplan.addons.longhorn import DEFAULTS, DRIVER
+from bayplan.addons.longhorn import DEFAULTS, DRIVER, POLICY, SOFT_ANTI_AFFINITY
 from bayplan.apiserver.documents import field_at
 from bayplan.objects.codec import document_of
 from bayplan.objects.meta import Object
 from bayplan.objects.pods import Pod
 from bayplan.objects.reads import CONFIG_MAP
 from bayplan.objects.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
+from bayplan.snapshot.digests import Digester, is_digest
 from bayplan.store import Store
 
 VOLUME, REPLICA, SETTING = (f"{kind}.longhorn.io" for kind in ("Volume", "Replica", "Setting"))
 COMPONENT, NODE_LABEL = "longhorn.io/component", "longhorn.io/node"
-POLICY = "node-drain-policy"
 _POLICY_LINE = re.compile(rf"^{POLICY}:\s*[\"']?([a-z-]+)", re.MULTILINE)
 
 
@@ -28,6 +28,9 @@ class DrainPolicy(StrEnum):
     ALWAYS = "always-allow"
     EVICT_ALL = "block-for-eviction"
     EVICT_LAST = "block-for-eviction-if-contains-last-replica"
+
+
+_CHOICES = {POLICY: tuple(map(str, DrainPolicy)), SOFT_ANTI_AFFINITY: ("true", "false")}
 
 
 class ReplicaCopy(NamedTuple):
@@ -46,7 +49,10 @@ def _field(obj: Object, *path: str) -> Any:
 
 
 def extract(obj: Object) -> str | None:
-    """Of the values that a snapshot digests: a number of replicas, or the drain policy."""
+    """Of the values that a snapshot digests: a number of replicas, or a setting that is played."""
+    if obj.group_kind == SETTING:
+        value = str(_field(obj, "value"))
+        return value if value in _CHOICES.get(obj.metadata.name, ()) else None
     if isinstance(obj, PersistentVolume) and obj.spec.csi and obj.spec.csi.driver == DRIVER:
         number = str(_field(obj, "spec", "csi", "volumeAttributes", "numberOfReplicas"))
     elif isinstance(obj, StorageClass) and obj.provisioner == DRIVER:
@@ -66,7 +72,14 @@ def _extracted(store: Store, obj: Object | None) -> str | None:
 
 def setting(store: Store, namespace: str, name: str) -> str | None:
     found = store.find(SETTING, f"{namespace}/{name}") if _readable(store, SETTING) else None
-    return str(_field(found, "value")) if found else None
+    snapshot, value = store.gaps.snapshot, found and _field(found, "value")
+    if snapshot is not None and is_digest(value):
+        # A change is digested too, and may have put another value in the place of the one extracted.
+        digester = Digester(snapshot)
+        for choice in _CHOICES[name]:
+            if digester.document({"value": choice}, SETTING)["value"] == value:
+                return choice
+    return _extracted(store, found)
 
 
 def drain_policy(store: Store, namespace: str) -> DrainPolicy | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import datetime
 
+from bayplan.addons.longhorn import SOFT_ANTI_AFFINITY
 from bayplan.addons.longhorn.reading import (
     COMPONENT,
     VOLUME,
@@ -124,7 +125,7 @@ class ReplicaKeeper(Reconciler):
 
     @property
     def may_share_node(self) -> bool:
-        return setting(self.store, self.namespace, "replica-soft-anti-affinity") == "true"
+        return setting(self.store, self.namespace, SOFT_ANTI_AFFINITY) == "true"
 
     def free_hosts(self, name: str) -> Iterator[str]:
         """The nodes that could take another replica of a volume, the newest first."""

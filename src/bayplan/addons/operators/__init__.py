@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from bayplan.addons.addon import Addon
 from bayplan.objects.kinds import Resource
-from bayplan.objects.reads import NUMBERS, Need, Reads
+from bayplan.objects.reads import Need, Reads, only_readable
 
 _MONITORING = (
     "replicas image resources nodeSelector affinity tolerations topologySpreadConstraints priorityClassName"
@@ -57,8 +57,7 @@ def reads_of(kinds: Mapping[str, tuple[str, Mapping[str, str]]], annotations: tu
     for kind, (plural, readable) in kinds.items():
         name, _, group = kind.partition(".")
         needs.append(Need(Resource(name, group, plural, True), f"{group}/v1", optional=True))
-        places = {"spec": "", "status": "", **readable}
-        paths[kind] = {place: (NUMBERS, *names.split()) for place, names in places.items()}
+        paths[kind] = only_readable(readable)
     return Reads(without_view=tuple(needs), secret_paths=paths, annotations=annotations)
 
 

@@ -47,14 +47,14 @@ operators:
       spec.portName, spec.web, spec.query, spec.rules, spec.thanos, spec.disableCompaction, spec.secrets,
       spec.configMaps, spec.allowOverlappingBlocks, spec.hostAliases, spec.dnsPolicy, spec.dnsConfig,
       spec.enableServiceLinks, spec.automountServiceAccountToken, spec.reloadStrategy,
-      spec.maximumStartupDurationSeconds, spec.storage.emptyDir]
+      spec.maximumStartupDurationSeconds, spec.storage.emptyDir, spec.queryLogFile, spec.scrapeFailureLogFile]
     # They go into the configuration, which is reloaded in place.
     harmless: [spec.*Selector, spec.scrape*, spec.enforced*, spec.*Limit, spec.override*, spec.*Scheme,
       spec.*ExternalLabelName, spec.externalLabels, spec.evaluationInterval, spec.ruleQueryOffset,
       spec.alerting, spec.remoteWrite, spec.remoteRead, spec.otlp, spec.tsdb, spec.exemplars, spec.runtime,
       spec.additional*Configs, spec.apiserverConfig, spec.tracingConfig, spec.keepDroppedTargets,
       spec.arbitraryFSAccessThroughSMs, spec.ignoreNamespaceSelectors, spec.*xcludedFromEnforce*,
-      spec.podTargetLabels, spec.serviceDiscoveryRole, spec.convertClassicHistogramsToNHCB, spec.queryLogFile,
+      spec.podTargetLabels, spec.serviceDiscoveryRole, spec.convertClassicHistogramsToNHCB,
       spec.persistentVolumeClaimRetentionPolicy]
 
   # pkg/alertmanager/statefulset.go. Each pod's arguments name all peers, so another count restarts them.
@@ -78,7 +78,7 @@ operators:
       spec.enableFeatures, spec.additionalArgs, spec.additionalPeers, spec.cluster*, spec.listenLocal,
       spec.forceEnableClusterMode, spec.portName, spec.web, spec.limits, spec.secrets, spec.configMaps,
       spec.hostAliases, spec.dnsPolicy, spec.dnsConfig, spec.enableServiceLinks,
-      spec.automountServiceAccountToken, spec.storage.emptyDir]
+      spec.automountServiceAccountToken, spec.storage.emptyDir, spec.alertmanagerConfiguration.templates]
     harmless: [spec.alertmanagerConfig*, spec.configSecret, spec.persistentVolumeClaimRetentionPolicy]
 
   # CloudNativePG 1.30.0: pkg/specs/pods.go, internal/controller/cluster_upgrade.go and cluster_scale.go
@@ -113,7 +113,7 @@ operators:
     scale: true
     pausedBy: {metadata.annotations.cnpg.io/reconciliationLoop: disabled}
     restarts: [spec.env, spec.envFrom, spec.probes, spec.startDelay, spec.livenessProbeTimeout, spec.logLevel,
-      spec.ephemeralVolumesSizeLimit, metadata.annotations.kubectl.kubernetes.io/restartedAt]
+      spec.ephemeralVolumesSizeLimit, spec.monitoring.tls, metadata.annotations.kubectl.kubernetes.io/restartedAt]
     # A parameter that needs a restart gets one in place. The three of `affinity` are the dialect's.
     harmless: [spec.affinity.enablePodAntiAffinity, spec.affinity.topologyKey, spec.affinity.podAntiAffinityType,
       spec.description, spec.postgresql.parameters, spec.postgresql.pg_*, spec.postgresql.synchronous,
@@ -155,7 +155,9 @@ operators:
     storage: expands
     budgetsFollow: true
     pausedBy: {parent.metadata.annotations.strimzi.io/pause-reconciliation: "true"}
-    restarts: [spec.jvmOptions, spec.roles, spec.template.kafkaContainer.env, parent.spec.kafka.version,
+    restarts: [spec.template.pod.dns*, spec.template.pod.hostAliases, spec.template.pod.imagePullSecrets,
+      spec.template.pod.enableServiceLinks,
+      spec.jvmOptions, spec.roles, spec.template.kafkaContainer.env, parent.spec.kafka.version,
       parent.spec.kafka.jvmOptions, parent.spec.kafka.jmxOptions, parent.spec.kafka.listeners,
       parent.spec.kafka.config, parent.spec.kafka.authorization, parent.spec.kafka.*Probe,
       parent.spec.kafka.metricsConfig, parent.spec.kafka.template.kafkaContainer.env]

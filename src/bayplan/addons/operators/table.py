@@ -30,6 +30,9 @@ _CHOICES = {
     "rolls": "one-by-one, all-at-once or never",
     "budgets": "fixed, or leave it out",
 }
+# The fields of a pod that may hold secrets: lists, with what stays readable of each item, and the others.
+_READABLE_IN_ITEMS = {"env": ("name", "valueFrom"), "httpHeaders": ("name",), "sysctls": ("name",)}
+_SECRET_WHOLE = ("args", "command", "annotations", "gmsaCredentialSpec")
 _SEE = "docs/addons/operators.md describes the format."
 
 
@@ -110,7 +113,13 @@ def reads_for(rows: Iterable[Row]) -> Reads:
             kind = row.parent.kind if row.parent and field.startswith("parent.") else row.kind
             path = re.sub(r"^item(?=\.)", row.each, field.removeprefix("parent."))
             steps = path.split(".")
-            if path.startswith("metadata.annotations."):
+            # Under a name of the operator's own, a snapshot would not know a secret field of a pod.
+            lands_in = row.copies.get(field, "").rpartition(".")[2]
+            if lands_in != steps[-1] and lands_in in _READABLE_IN_ITEMS:
+                readable[kind].setdefault(path, set()).update(_READABLE_IN_ITEMS[lands_in])
+            elif lands_in != steps[-1] and lands_in in _SECRET_WHOLE:
+                readable[kind].setdefault(path, set())
+            elif path.startswith("metadata.annotations."):
                 annotations.append(path.split(".", 2)[2])
             for depth in range(1, len(steps) if steps[0] == "spec" else 0):
                 readable[kind].setdefault(".".join(steps[:depth]), set()).add(steps[depth])

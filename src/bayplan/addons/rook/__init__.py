@@ -3,10 +3,24 @@
 from __future__ import annotations
 
 from bayplan.addons.addon import Addon
-from bayplan.objects.reads import Need, Reads
+from bayplan.objects.reads import Need, Reads, only_readable
 
 GROUP = "ceph.rook.io"
-POOL_KINDS = ("CephBlockPool", "CephFilesystem", "CephObjectStore")
+# Beside numbers, only the pools' failure domains are read. A gateway's settings may hold keys.
+_READ = {
+    "CephBlockPool": {"spec": "failureDomain"},
+    "CephFilesystem": {
+        "spec": "metadataPool dataPools",
+        "spec.metadataPool": "failureDomain",
+        "spec.dataPools": "name failureDomain",
+    },
+    "CephObjectStore": {
+        "spec": "metadataPool dataPool",
+        "spec.metadataPool": "failureDomain",
+        "spec.dataPool": "failureDomain",
+    },
+}
+POOL_KINDS = tuple(_READ)
 
 ADDON = Addon(
     name="Rook",
@@ -15,10 +29,7 @@ ADDON = Addon(
         without_view=tuple(
             Need.without_view(f"{GROUP}/v1", kind, namespaced=True, optional=True) for kind in POOL_KINDS
         ),
-        # Only the pools are read. A gateway's settings may hold keys.
-        secret_paths={
-            f"CephObjectStore.{GROUP}": dict.fromkeys(("spec.gateway", "spec.security", "spec.auth"), ()),
-        },
+        secret_paths={f"{kind}.{GROUP}": only_readable(places) for kind, places in _READ.items()},
     ),
     behaviour_in="bayplan.addons.rook.behaviour",
 )
