@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import msgspec
 
 
@@ -52,6 +54,16 @@ class InputError(Exception):
         self.problem = problem
         self.source = source
         self.mend = mend
+        # As it was raised, which is with flags, whatever `reword` has made of it since.
+        self.for_command_line = str(self)
+
+    def reword(self, reworded: Callable[[str], str]) -> None:
+        """Put the problem and the mend in other words."""
+        self.problem, self.mend = reworded(self.problem), reworded(self.mend)
+        # The place of a value that is no file's is its flag, as in "--patch deploy/web".
+        if self.source and self.source.file.startswith("--"):
+            self.source = Source(reworded(self.source.file), self.source.line)
+        self.args = self.problem, self.source, self.mend
 
     def __str__(self) -> str:
         text = f"{self.source}: {self.problem}" if self.source else self.problem

@@ -54,17 +54,17 @@ def test_a_selector_does_not_choose_what_another_program_sends():
 @pytest.mark.parametrize(
     ("question", "manifests", "options", "words"),
     [
-        ("plan", WEB, {"force_conflicts": True}, "only works with --server-side"),
+        ("plan", WEB, {"force_conflicts": True}, "only works with `server_side`"),
         ("plan", WEB, {"prune": True}, "needs a selector"),
         ("plan", WEB, {"prune": True, "selector": " "}, "needs a selector"),
         ("plan", WEB, {"prune_selector": ""}, "needs a selector"),
         ("plan", WEB, {"prune_selector": "a", "selector": "b"}, "only one"),
         ("plan", WEB, {"selector": "app=other"}, "no manifest of the change matches"),
         ("plan", WEB, {"field_manager": "a" * 129}, "128 bytes"),
-        ("plan", WEB, {"release": ""}, "--release is empty"),
+        ("plan", WEB, {"release": ""}, "`release` is empty"),
         ("plan", (), {"server_side": True}, "none are given"),
         ("plan", (), {"previous": []}, "none are given"),
-        ("drain", WEB, {"prune": True, "selector": "app=shop"}, "--prune-selector"),
+        ("drain", WEB, {"prune": True, "selector": "app=shop"}, "`prune_selector`"),
     ],
 )
 def test_flags_that_do_not_go_together(question, manifests, options, words):

@@ -70,7 +70,7 @@ def test_exit_code(run, line, code, verdict):
         ("drain -c cluster.json n0 --dry-run=server", "asks a live cluster"),
         ("size -c cluster.json --shrink --dry-run=server", "no question changes a cluster"),
         ("drain -c cluster.json n0 --forse", "--force"),
-        ("plan -c cluster.json -o answer.json", "-o json > FILE"),
+        ("plan -c cluster.json -o answer.json", "--report FILE"),
     ],
 )
 def test_bad_input_is_exit_2_on_stderr(run, line, words):

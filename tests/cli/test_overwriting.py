@@ -70,7 +70,7 @@ def file_options(command):
         for name, command in QUESTIONS.items()
         for output in file_options(command)
         for given in (*file_options(command), "--kubelet-config")
-        if output in OUTPUTS and given not in OUTPUTS
+        if output in OUTPUTS and given not in (*OUTPUTS, "--report")
     ],
 )
 def test_every_file_option_of_every_question(name, given, output):

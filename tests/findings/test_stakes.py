@@ -265,7 +265,7 @@ def test_size_goes_by_the_floor():
     cluster = bayplan.load(CROWDED)
     assert sum(bayplan.size(cluster, like="n0", survive=HOST).add.values()) == 1
     assert bayplan.size(cluster, like="n0", survive=HOST, min_ready="deploy/web=6").add == {}
-    with pytest.raises(InputError, match="Add --survive"):
+    with pytest.raises(InputError, match="Add `survive`"):
         bayplan.size(cluster, like="n0", min_ready="deploy/web=6")
 
 

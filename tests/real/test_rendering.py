@@ -98,7 +98,7 @@ def test_values_rank_as_in_helm(helm):
         ({"values": {"fails": SECRET}}, "bad (hidden) or (hidden)"),
         ({"set": f"value=a,{SECRET}"}, "has no value"),
         ({"set_literal": f"value=*{SECRET}"}, "unknown anchor"),
-        ({"set_json": f"value={SECRET}"}, "failed parsing --set-json"),
+        ({"set_json": f"value={SECRET}"}, "failed parsing `set_json`"),
         ({"values": "bad.yaml"}, "failed to parse bad.yaml"),
     ],
 )

@@ -100,7 +100,7 @@ def test_a_header_that_cannot_be_read_is_bad_input(header, words, tmp_path):
 def test_snapshots_with_different_salts_do_not_mix():
     with pytest.raises(bayplan.InputError, match="second snapshot"):
         bayplan.load(FIXTURE, items(salt="other"))
-    with pytest.raises(bayplan.InputError, match="Give it to -c"):
+    with pytest.raises(bayplan.InputError, match="Give it to `load"):
         ask("plan", [node("a")], FIXTURE)
 
 

@@ -1,15 +1,16 @@
-"""The arguments that say what a change is and how it is shipped, checked and read into a `Change`."""
+"""The arguments that say what a change is and how it is shipped, checked and read."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
-from typing import Any, Literal, TypedDict
+from collections.abc import Mapping
+from typing import Any
 
 from msgspec.structs import replace
 
 from bayplan import manifests
-from bayplan.api.arguments import Names, as_names
+from bayplan.api.arguments import as_names
+from bayplan.api.change_arguments import SETTINGS, Change, ChangeArguments, Patches, Paths, check_names
 from bayplan.api.cluster import Cluster
 from bayplan.engine.cluster import LoadedCluster
 from bayplan.engine.inputs import Inputs, as_list, read, read_previous
@@ -19,56 +20,25 @@ from bayplan.objects.syntax.selectors import parse_selector
 from bayplan.simulation.clients.shippers import plans_for
 from bayplan.simulation.clients.shipping.cargo import Cargo
 from bayplan.simulation.clients.shipping.kubectl import KUBECTL
-from bayplan.simulation.question import Change, Delivery, Patch
+from bayplan.simulation.question import Change as ReadChange
+from bayplan.simulation.question import Delivery, Patch
 from bayplan.wording import listing
 
-# `KIND/NAME=JSON` as on the command line, or a map from `KIND/NAME` to the patch.
-Patches = Names | Mapping[str, Any]
-Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-
-_SETTINGS = ("set", "set_string", "set_json", "set_file", "set_literal")
 _OF_MANIFESTS = ("server_side", "field_manager", "prune", "prune_selector", "release")
 _MAX_MANAGER_BYTES = 128
 
 
-class ChangeArguments(TypedDict, total=False):
-    """The keyword arguments of every question that takes a change. Each is the option of that name."""
-
-    kustomize: Paths
-    chart: str | os.PathLike[str] | None
-    release: str | None
-    create_namespace: bool
-    values: Inputs
-    set: Names
-    set_string: Names
-    set_json: Names
-    set_file: Names
-    set_literal: Names
-    previous: Inputs | None
-    server_side: bool
-    force_conflicts: bool
-    field_manager: str | None
-    prune: bool
-    prune_selector: str | None
-    patch: Patches
-    restart: Names
-    delete: Names
-    cascade: Literal["background", "foreground", "orphan"]
-    hpa_max: bool
-    hpa_max_for: Names
-
-
 def read_change(
-    cluster: Cluster, sources: Inputs, given: ChangeArguments, selector: str | None = None
-) -> tuple[Change | None, list[Notice]]:
+    cluster: Cluster, sources: Change | Inputs, given: ChangeArguments, selector: str | None = None
+) -> tuple[ReadChange | None, list[Notice]]:
     """`selector` is kubectl apply's -l, in the questions where that does not choose nodes."""
-    for name in given:
-        if name not in ChangeArguments.__annotations__:
-            raise TypeError(f"got an unexpected keyword argument {name!r}")
+    check_names(given)
+    if isinstance(sources, Change):
+        sources, given, selector = sources._joined(given, selector)
     cascade = given.get("cascade", "background")
     if cascade not in ("background", "foreground", "orphan"):
         raise InputError(f"{cascade!r} is no way to cascade", mend="Choose background, foreground or orphan.")
-    change = Change(
+    change = ReadChange(
         patches=_patches(given.get("patch", ())),
         deletes=as_names(given.get("delete", ())),
         cascade=cascade,
@@ -108,8 +78,12 @@ def _paths(given: Paths) -> list[str]:
 
 
 def _rendered(
-    cluster: LoadedCluster, change: Change, given: ChangeArguments, folders: list[str], notices: list[Notice]
-) -> Change:
+    cluster: LoadedCluster,
+    change: ReadChange,
+    given: ChangeArguments,
+    folders: list[str],
+    notices: list[Notice],
+) -> ReadChange:
     """The change with the manifests of its chart and its kustomizations."""
     if (chart := given.get("chart")) is not None:
         from bayplan.rendering.helm.chart import ChartRequest, with_chart, with_namespace
@@ -130,10 +104,10 @@ def _rendered(
 
 def _settings(given: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
     """By helm's flag."""
-    for name in _SETTINGS:
+    for name in SETTINGS:
         if isinstance(given.get(name), Mapping):
             raise InputError(f"{name} takes KEY=VALUE texts", mend="Give a mapping as `values`.")
-    return {_flag(name): as_names(given[name]) for name in _SETTINGS if given.get(name)}
+    return {_flag(name): as_names(given[name]) for name in SETTINGS if given.get(name)}
 
 
 def _flag(name: str) -> str:
@@ -142,7 +116,7 @@ def _flag(name: str) -> str:
 
 def _check_chart_flags(given: Mapping[str, object]) -> None:
     if given.get("chart") is None:
-        if name := next(filter(given.get, ("create_namespace", "values", *_SETTINGS)), None):
+        if name := next(filter(given.get, ("create_namespace", "values", *SETTINGS)), None):
             raise InputError(f"{_flag(name)} is for a chart, and none is given", mend="Add --chart PATH.")
     elif not given.get("release"):
         raise InputError("--chart needs the name of its release", mend="Add --release NAME.")
@@ -184,8 +158,8 @@ def _refuse_idle_flags(given: Mapping[str, object], selector: LabelSelector | No
 
 
 def _selected(
-    cluster: LoadedCluster, change: Change, selector: LabelSelector, notices: list[Notice]
-) -> Change:
+    cluster: LoadedCluster, change: ReadChange, selector: LabelSelector, notices: list[Notice]
+) -> ReadChange:
     """Without the manifests that `kubectl apply -l` leaves out.
 
     Other programs send all, and may add the labels themselves. A Node stands for a machine, and stays.

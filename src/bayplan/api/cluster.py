@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 from msgspec.structs import replace
 
 from bayplan import addons, manifests
+from bayplan.api.public import public
 from bayplan.engine.cluster import LoadedCluster, Recipe
 from bayplan.engine.inputs import Input, Inputs, as_list, read
 from bayplan.engine.release import find_release, read_options
@@ -52,6 +53,7 @@ def operator_tables(sources: Inputs | tuple[Table, ...]) -> tuple[Table, ...]:
     return read_tables(sources if isinstance(sources, tuple) else as_list(sources))
 
 
+@public
 def load(
     *sources: Inputs,
     namespace: str = "default",

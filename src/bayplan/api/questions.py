@@ -14,9 +14,11 @@ from bayplan.api.arguments import (
     chosen_nodes,
     read_node,
 )
-from bayplan.api.change import ChangeArguments, read_change
+from bayplan.api.change import read_change
+from bayplan.api.change_arguments import Change, ChangeArguments
 from bayplan.api.cluster import Cluster
 from bayplan.api.floors import Floors, with_floors
+from bayplan.api.public import public
 from bayplan.engine.cluster import LoadedCluster
 from bayplan.engine.digests.weighing import allowing_for_digests
 from bayplan.engine.inputs import Input, Inputs
@@ -33,9 +35,10 @@ DryRun = Literal["none", "server"]
 _NOT_SENT = "The real server has not seen this fix, so make a dry run with it too."
 
 
+@public
 def plan(
     cluster: Cluster,
-    change: Inputs = (),
+    change: Change | Inputs = (),
     *,
     selector: str | None = None,
     dry_run: DryRun = "none",
@@ -55,11 +58,12 @@ def plan(
     return _fixed(loaded, outcome, question) if fixes else outcome
 
 
+@public
 def explain(
     cluster: Cluster,
     target: str | None = None,
     *,
-    change: Inputs = (),
+    change: Change | Inputs = (),
     selector: str | None = None,
     dry_run: DryRun = "none",
     assume_harmless: Names = (),
@@ -93,6 +97,7 @@ def _explained(
     return explanation.replaced(assumptions=(*explanation.assumptions, *about_ties))
 
 
+@public
 def drain(
     cluster: Cluster,
     nodes: Names = (),
@@ -111,7 +116,7 @@ def drain(
     new_node: Input | None = None,
     reboot: bool = False,
     max_unavailable: int | str | None = None,
-    change: Inputs = (),
+    change: Change | Inputs = (),
     dry_run: DryRun = "none",
     strict: bool = False,
     min_ready: Floors = (),
@@ -156,6 +161,7 @@ def drain(
     return _fixed(loaded, outcome, question) if fixes else outcome
 
 
+@public
 def fail(
     cluster: Cluster,
     nodes: Names = (),
@@ -165,7 +171,7 @@ def fail(
     deleted: bool = False,
     graceful: bool = False,
     out_of_service: bool = False,
-    change: Inputs = (),
+    change: Change | Inputs = (),
     dry_run: DryRun = "none",
     strict: bool = False,
     min_ready: Floors = (),

@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 
 from bayplan.api.cluster import Cluster
+from bayplan.api.public import public
 from bayplan.engine.inputs import Inputs
 from bayplan.replaying.comparison import answer_replay
 from bayplan.results.replay import Replay
 
 
+@public
 def replay(cluster: Cluster, jobs: str | os.PathLike[str], *, configs: Inputs = (), seed: int = 0) -> Replay:
     """Which scheduler policy serves this job history best?
 

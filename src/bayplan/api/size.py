@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import Unpack
 
 from bayplan.api.arguments import Names, as_names, checked_runs
-from bayplan.api.change import ChangeArguments, read_change
+from bayplan.api.change import read_change
+from bayplan.api.change_arguments import Change, ChangeArguments
 from bayplan.api.cluster import Cluster
 from bayplan.api.floors import Floors, with_floors
+from bayplan.api.public import public
 from bayplan.engine.cluster import LoadedCluster
 from bayplan.engine.digests.weighing import allowing_for_digests
 from bayplan.engine.inputs import Inputs, as_list
@@ -25,9 +27,10 @@ from bayplan.wording import listing
 MAX_HEADROOM = 90
 
 
+@public
 def size(
     cluster: Cluster,
-    change: Inputs = (),
+    change: Change | Inputs = (),
     *,
     pool: Inputs = (),
     like: Names = (),

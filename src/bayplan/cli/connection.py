@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import filterfalse
 from typing import TYPE_CHECKING, Any
@@ -10,10 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bayplan.cli import messages
-from bayplan.errors import InputError
 
 if TYPE_CHECKING:
-    from bayplan.live.kubeconfig import Context
     from bayplan.manifests.snapshot_header import Snapshot
 
 
@@ -34,16 +31,6 @@ secret_names = click.option(
 )
 
 
-def connect(kubeconfig: str | None, context: str | None) -> Context:
-    from bayplan.live.kubeconfig import find_context
-
-    found = find_context(kubeconfig, context)
-    if not all(map(importlib.util.find_spec, ("kubernetes", "prometheus_client", "socks"))):
-        mend = "Install it with `pip install 'bayplan[live]'`. Files, given with -c, need none."
-        raise InputError("a live cluster needs the `live` extra", mend=mend)
-    return found
-
-
 def cluster_sources(
     sources: Sequence[str],
     namespace: str | None,
@@ -56,6 +43,8 @@ def cluster_sources(
         if kubeconfig or context:
             raise click.UsageError("-c reads files, and --kubeconfig and --context a cluster. Give only one.")
         return sources, namespace or "default"
+    from bayplan.live.connecting import connect
+
     found = connect(kubeconfig, context)
     from bayplan.live.reading import read_cluster
 

@@ -9,11 +9,13 @@ from typing import Any, TextIO
 
 import click
 
+from bayplan.errors import InputError
 from bayplan.report.escaping import printable
 
 
 def error(message: object) -> None:
-    click.echo(f"error: {printable(str(message))}", err=True)
+    text = message.for_command_line if isinstance(message, InputError) else str(message)
+    click.echo(f"error: {printable(text)}", err=True)
 
 
 def warn(message: object) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from bayplan.cli import connection, release
+from bayplan.cli.reports import ReportFile
 from bayplan.objects.syntax.durations import parse_duration
 from bayplan.report import FORMATS
 
@@ -178,6 +179,14 @@ manifest_selector = click.option(
 
 output = _together(
     click.option("-o", "--output", type=click.Choice(list(FORMATS)), default="text", help="Default: text."),
+    click.option(
+        "--report",
+        "reports",
+        multiple=True,
+        type=ReportFile(),
+        metavar="[FORMAT=]FILE",
+        help="Also save the answer, as .txt, .json, .md or .html. Repeats.",
+    ),
     click.option("-v", "--verbose", is_flag=True, help="Show everything, not only what fits a screen."),
 )
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
@@ -14,16 +15,21 @@ from bayplan.manifests.syntax.text import read_chunks
 from bayplan.report.files import WRITABLE, identity, input_identity, is_among, is_folder, stream_identity
 
 _ANOTHER = "Name another file."
+# How a report begins, in each format.
+_REPORT = re.compile(
+    rb'(OK|BLOCKED|UNKNOWN)  \S|\{\s+"apiVersion": "bayplan/v1",\s+"kubernetesVersion"|<!-- bayplan \w+ -->'
+    rb"|<!doctype html>\s.*<title>bayplan \w+: "
+)
 
 
-def refuse_to_overwrite(outputs: Mapping[str, str | None], inputs: Sequence[str]) -> None:
+def refuse_to_overwrite(outputs: Iterable[tuple[str, str | None]], inputs: Sequence[str]) -> None:
     """Raise InputError unless the outputs, and standard output, can be written with nothing lost.
 
-    `outputs` maps each option to its file or to None. `inputs` are files, folders and "-".
+    `outputs` are options, each with its file or None. `inputs` are files, folders and "-".
     """
     _refuse_redirection(inputs)
     taken = {stream_identity(sys.stderr): "standard error", stream_identity(sys.stdout): "standard output"}
-    for writer, name in outputs.items():
+    for writer, name in outputs:
         if name is None:
             continue
         if name in ("-", ""):
@@ -33,11 +39,20 @@ def refuse_to_overwrite(outputs: Mapping[str, str | None], inputs: Sequence[str]
             continue
         if not os.path.isdir(os.path.dirname(os.path.realpath(name))):
             raise InputError("cannot be written: there is no such folder", Source(name), WRITABLE)
-        if target in map(input_identity, inputs) or is_among(name, inputs):
+        if target in map(input_identity, inputs) or (
+            is_among(name, inputs) and not _is_renewed(writer, name)
+        ):
             raise InputError(f"{writer} never changes the input", Source(name), _ANOTHER)
         if target in taken:
             raise InputError(f"{writer} and {taken[target]} go to the same file", Source(name), _ANOTHER)
         taken[target] = writer
+
+
+def _is_renewed(writer: str, name: str) -> bool:
+    """Whether a report replaces an earlier one, which is no input although a folder of inputs holds it."""
+    with suppress(OSError), open(name, "rb") as stream:
+        return writer == "--report" and _REPORT.match(stream.read(2000)) is not None
+    return False
 
 
 def _refuse_redirection(inputs: Sequence[str]) -> None:

@@ -68,6 +68,7 @@ def serve(
     """
     from bayplan.engine.release import read_options
     from bayplan.errors import InputError
+    from bayplan.live.connecting import connect
     from bayplan.manifests import read_document
     from bayplan.scheduler.config import load_config
 
@@ -75,7 +76,7 @@ def serve(
         asked = read_options(kubernetes_version, feature_gates)
         origin = None if config is None else read_document(config)
         profiles = load_config(origin, plugins)
-        found = connection.connect(kubeconfig, context)
+        found = connect(kubeconfig, context)
         from bayplan.live.serving import server, settings
 
         if profiles.unused:

@@ -14,19 +14,19 @@ import click
 
 import bayplan
 from bayplan.cli import exit_codes, messages
-from bayplan.cli.connection import cluster_sources, connect
+from bayplan.cli.connection import cluster_sources
 from bayplan.cli.overwriting import cluster_files, kubelet_files, module_files, refuse_to_overwrite
 from bayplan.cli.progress import shown_progress
+from bayplan.cli.reports import Report
 from bayplan.cli.sources import refuse_among_sources, rendering_files
 from bayplan.errors import InputError, Notice
 from bayplan.manifests.reader import collector_paused
 from bayplan.report import Style, render
-from bayplan.report.files import write_atomically
+from bayplan.report.files import write_together
 from bayplan.results.answers import Answer, Outcome
 
 _MOST_WARNINGS = 10
-# The arguments of a question that are lists of files, and the options that are for `load`.
-_FILE_LISTS = ("change", "kustomize", "previous", "pool", "instance_types", "configs", "operator")
+# The options that are for `load`.
 _OF_LOAD = ("config", "kubelet_config", "kubernetes_version", "feature_gates", "plugins", "workers", "dask")
 _OF_POOLS = ("pool", "maximum")
 _OF_AUTOSCALERS = (*_OF_POOLS, "instance_types")
@@ -42,6 +42,7 @@ def ask(
     secret_names: bool,
     output: str,
     verbose: bool,
+    reports: Sequence[Report] = (),
     timeline: bool = False,
     trace: str | None = None,
     write_fix: str | None = None,
@@ -62,7 +63,7 @@ def ask(
     asks_server = arguments.get("dry_run") == "server"
     if asks_server and sources:
         raise click.UsageError("--dry-run=server asks a live cluster, and -c reads files. Give only one.")
-    outputs = {"--write-fix": write_fix, "--trace": trace}
+    outputs = [("--write-fix", write_fix), ("--trace", trace), *(("--report", each.file) for each in reports)]
     try:
         files += cluster_files(sources, kubeconfig, context)
         refuse_to_overwrite(outputs, [*files, *module_files(loading["plugins"])])
@@ -80,16 +81,19 @@ def ask(
                 _attach_server(cluster, kubeconfig, context)
             answer: Answer = getattr(bayplan, question)(cluster, **arguments)
         _warn(answer.warnings, verbose)
-        if write_fix is not None or trace is not None:
+        if any(name for _, name in outputs):
             # A plugin that only --config names, or a module that one imports late, was not known before.
             refuse_to_overwrite(outputs, module_files(()))
+        style = Style(verbose, timeline)
+        saved = {file: b"".join(render(answer, format, style, plain=True)) for format, file in reports}
+        if trace is not None and isinstance(answer, Outcome):
+            saved[trace] = answer.played.chrome_trace()
+        write_together(saved)
         if write_fix is not None:
             from bayplan.report.fix_file import save_fix
 
             _warn(save_fix(answer, write_fix), verbose)
-        if trace is not None and isinstance(answer, Outcome):
-            write_atomically(trace, answer.played.chrome_trace())
-        write_out(render(answer, output, Style(verbose, timeline)))
+        write_out(render(answer, output, style))
     except InputError as error:
         messages.error(error)
         return exit_codes.BAD_INPUT
@@ -106,16 +110,19 @@ def _tables(files: tuple[str, ...]) -> object:
 
 
 def _attach_server(cluster: bayplan.Cluster, kubeconfig: str | None, context: str | None) -> None:
+    from bayplan.live.connecting import connect
     from bayplan.live.dry_run.asking import LiveServer
 
     cluster._server = LiveServer(connect(kubeconfig, context))
 
 
 def _named_files(given: dict[str, Any]) -> Iterator[str]:
-    """The files that the options name, other than the cluster's."""
-    for name in _FILE_LISTS:
-        yield from given.get(name) or ()
-    yield from filter(None, map(given.get, ("chart", "config", "new_node", "jobs")))
+    """The files that the options name, other than the cluster's. Any option of type Path names an input."""
+    for option in click.get_current_context().command.params:
+        # `rendering_files` has the values.
+        if isinstance(option.type, click.Path) and option.name != "values":
+            value = given.get(option.name or "") or ()
+            yield from [value] if isinstance(value, str) else value
     yield from kubelet_files(given["kubelet_config"])
     yield from rendering_files(given)
 

@@ -35,7 +35,7 @@ class Destination:
             "a snapshot": None if self._is_stdout else name,
             "its key": None if self._given else self._key_file,
         }
-        refuse_to_overwrite(outputs, inputs)
+        refuse_to_overwrite(outputs.items(), inputs)
         self._beside = key_in_file(self._key_file) if self._key_file and not self._given else None
         # For a new snapshot. One that is cleaned again keeps its own.
         self.key = self._given or self._beside or Key.new()

@@ -69,7 +69,7 @@ class QuestionCommand(click.Command):
             raise
         except click.BadParameter as error:
             if error.param and error.param.name == "output":
-                ctx.fail(f"{error.format_message()} To save the answer, redirect it: -o json > FILE")
+                ctx.fail(f"{error.format_message()} To save the answer, give --report FILE.")
             raise
         if extra and not ctx.resilient_parsing:
             # It may be a value that a space has cut off from its --set.

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 from bayplan.api.cluster import Cluster, load, operator_tables
-from bayplan.live.dry_run.asking import LiveServer
-from bayplan.live.kubeconfig import find_context
-from bayplan.live.reading import read_cluster
+from bayplan.api.public import public
+from bayplan.live.connecting import connect
 
 
+@public
 def load_live(
-    kubeconfig: str | None = None,
+    kubeconfig: str | os.PathLike[str] | None = None,
     context: str | None = None,
     *,
     namespace: str | None = None,
@@ -23,7 +24,10 @@ def load_live(
     Questions about it may have `dry_run="server"`. It needs the `live` extra. Raises `InputError`.
     """
     options["operator"] = operator_tables(options.get("operator", ()))
-    found = find_context(kubeconfig, context)
+    found = connect(None if kubeconfig is None else os.fspath(kubeconfig), context)
+    from bayplan.live.dry_run.asking import LiveServer
+    from bayplan.live.reading import read_cluster
+
     reading = read_cluster(found, namespace, secret_names=secret_names)
     cluster = load(*reading.sources, namespace=namespace or found.namespace, **options)
     cluster._server = LiveServer(found)

@@ -10,13 +10,15 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 if TYPE_CHECKING:
     from bayplan.results.answers import Answer
+    from bayplan.results.document import Document, Section
 
 # Each is a module here, imported only when it is asked for, so that --help stays quick.
-FORMATS = ("text", "json", "markdown", "html")
+Format = Literal["text", "json", "markdown", "html"]
+FORMATS: tuple[str, ...] = get_args(Format)
 
 
 class Style(NamedTuple):
@@ -24,18 +26,40 @@ class Style(NamedTuple):
     timeline: bool = False
 
 
-def render(answer: Answer, output: str, style: Style) -> Iterator[bytes]:
-    """The answer in one of `FORMATS`, in chunks. Nothing is worked out until the first is asked for."""
-    if output == "json":
-        from bayplan.report import json
+def render(answer: Answer, output: str, style: Style, *, plain: bool = False) -> Iterator[bytes]:
+    """The answer in one of `FORMATS`, in chunks. Nothing is worked out until the first is asked for.
 
-        yield from json.write(answer, timeline=style.timeline)
+    Text suits standard output, unless it is `plain`: UTF-8, with no colour, and not wrapped.
+    """
+    if output not in FORMATS:
+        from bayplan.errors import InputError
+
+        raise InputError(f"{output!r} is no format", mend=f"Choose one of {', '.join(FORMATS)}.")
+    writer = importlib.import_module(f"{__name__}.{output}")
+    if output == "json":
+        yield from writer.write(answer, timeline=style.timeline)
         return
+    document = answer.documents[output, style] if answer.documents else _document(answer, output, style)
+    yield writer.write(document, verbose=style.verbose, **({"plain": plain} if output == "text" else {}))
+
+
+def documents_of(answer: Answer) -> dict[tuple[str, Style], Document]:
+    """All that `render` needs of an answer's simulation. They share the sections that are equal."""
+    documents, seen = {}, list["Section"]()
+    for output in (each for each in FORMATS if each != "json"):
+        for style in (Style(verbose, timeline) for verbose in (False, True) for timeline in (False, True)):
+            document = _document(answer, output, style)
+            seen += [each for each in document.sections if each not in seen]
+            sections = [seen[seen.index(each)] for each in document.sections]
+            documents[output, style] = document._replace(sections=sections)
+    return documents
+
+
+def _document(answer: Answer, output: str, style: Style) -> Document:
     from bayplan.report.contents import document_of
     from bayplan.report.contents.medium import Medium
 
     medium = Medium(
         terminal=output == "text", pictures=output == "html", verbose=style.verbose, timeline=style.timeline
     )
-    writer = importlib.import_module(f"{__name__}.{output}")
-    yield writer.write(document_of(answer, medium), verbose=style.verbose)
+    return document_of(answer, medium)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import stat
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -75,23 +76,42 @@ def write_atomically(name: str, content: bytes, *, private: bool = False) -> Non
 
     A private file can be read by its owner alone, whatever the file that it replaces allowed.
     """
+    write_together({name: content}, private=private)
+
+
+def write_together(contents: Mapping[str, bytes], *, private: bool = False) -> None:
+    """As `write_atomically` for each file. None is replaced before the drafts of all are written."""
+    if not contents:
+        return
     import shutil
     import tempfile
 
+    # A pipe or a device, such as /dev/stdout, has no old content and must not be replaced.
+    streams = [name for name in contents if os.path.exists(name) and not os.path.isfile(name)]
+    drafts: dict[str, Path] = {}
+    with ExitStack() as folders:
+        for name in (each for each in contents if each not in streams):
+            with _writing(name):
+                path = Path(name).resolve()
+                # Only its owner can enter this folder, so nobody else can open a draft that lacks its mode.
+                folder = tempfile.TemporaryDirectory(dir=path.parent, prefix=".bayplan-")
+                draft = drafts[name] = Path(folders.enter_context(folder), path.name)
+                draft.write_bytes(contents[name])
+                if private:
+                    draft.chmod(0o600)
+                elif path.exists():
+                    shutil.copymode(path, draft)
+        for name in streams:
+            with _writing(name):
+                Path(name).write_bytes(contents[name])
+        for name, draft in drafts.items():
+            with _writing(name):
+                draft.replace(Path(name).resolve())
+
+
+@contextmanager
+def _writing(name: str) -> Iterator[None]:
     try:
-        # A pipe or a device, such as /dev/stdout, has no old content and must not be replaced.
-        if os.path.exists(name) and not os.path.isfile(name):
-            Path(name).write_bytes(content)
-            return
-        path = Path(name).resolve()
-        # Only its owner can enter this folder, so nobody else can open the draft before it has its mode.
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".bayplan-") as folder:
-            draft = Path(folder, "draft")
-            draft.write_bytes(content)
-            if private:
-                draft.chmod(0o600)
-            elif path.exists():
-                shutil.copymode(path, draft)
-            draft.replace(path)
+        yield
     except OSError as error:
         raise InputError(f"cannot be written: {error.strerror}", Source(name), WRITABLE) from None

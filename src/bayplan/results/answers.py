@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from msgspec import structs
+from msgspec import json, structs
 
 from bayplan.errors import Notice, Source
-from bayplan.results.document import Section
+from bayplan.results.document import Document, Section
 from bayplan.results.listings import Listing, Lists
 from bayplan.results.nodes import DrainedNode, NodeAdded, NodeRemoved, OnNode, PodStop
 from bayplan.results.problems import Problem
 from bayplan.results.row import Row
 from bayplan.scheduler.judgement import Judgement
 from bayplan.simulation.run import Run
+
+if TYPE_CHECKING:
+    from bayplan.report import Format, Style
+
+# Marks a field that reaches into a simulation. A pickle leaves it out.
+SIMULATION = {"simulation": True}
 
 Verdict = Literal["ok", "blocked", "unknown"]
 # `applied` is `created`, where the input does not show whether the cluster has the object already.
@@ -361,10 +367,39 @@ class Answer:
     remarks: tuple[str, ...] = field(default=(), repr=False)
     # For the reports and the search for fixes: the question with the worlds before and after it, and
     # what each finding was made from.
-    played: Run = field(repr=False)
-    problems: tuple[Problem, ...] = field(repr=False)
+    played: Run = field(repr=False, metadata=SIMULATION)
+    problems: tuple[Problem, ...] = field(repr=False, metadata=SIMULATION)
+    # In their place, once it has been pickled: what its reports say, by format and style.
+    documents: dict[tuple[str, Style], Document] | None = field(default=None, repr=False)
 
     @property
+    def ok(self) -> bool:
+        """Whether the verdict is `ok`. It is false for `unknown` too."""
+        return self.verdict == "ok"
+
+    def to_dict(self, *, timeline: bool = False) -> dict[str, Any]:
+        """What `-o json` prints, as plain values."""
+        return json.decode(self.render("json", timeline=timeline), type=dict[str, Any])
+
+    def render(self, format: Format = "text", *, verbose: bool = False, timeline: bool = False) -> str:
+        """What `--report` writes in this format. Text has no colour, and is not wrapped."""
+        from bayplan.report import Style, render
+
+        return b"".join(render(self, format, Style(verbose, timeline), plain=True)).decode()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A simulation is large, and holds the input with its secrets, so only what follows from it is kept.
+
+        That is the reports and each `cached_property`. So a property that reads a simulation must be one.
+        """
+        from bayplan.report import documents_of
+
+        members = (each for kind in type(self).__mro__ for each in vars(kind).items())
+        derived = {name: getattr(self, name) for name, each in members if isinstance(each, cached_property)}
+        kept = {each.name: getattr(self, each.name) for each in fields(self) if each.metadata != SIMULATION}
+        return kept | derived | {"documents": self.documents or documents_of(self)}
+
+    @cached_property
     def kubernetes_version(self) -> str:
         """The release that was played."""
         return self.played.world.api.release.version
@@ -431,7 +466,7 @@ class Outcome(Answer):
         daemons = frozenset(each.ref for each in self.workloads if each.kind == "DaemonSet")
         return daemons - named - {each.object for each in self.changes}
 
-    @property
+    @cached_property
     def timeline(self) -> list[Moment]:
         """What happened when, from the start of the change."""
         start = self.played.started
@@ -448,7 +483,7 @@ class Explanation(Answer):
     target: str | None
     pods: tuple[PodExplanation, ...] = field(repr=False)
     # What each of `pods` was made from, with the numbers still as numbers.
-    judgements: tuple[Judgement, ...] = field(repr=False)
+    judgements: tuple[Judgement, ...] = field(repr=False, metadata=SIMULATION)
 
     def addon_sections(self) -> Iterable[Section]:
         """An explanation of one pod has none."""

@@ -287,5 +287,5 @@ def test_a_namespace_that_objects_live_in_can_be_patched():
     answer = ask("plan", [*nodes(1), web], patch={"ns/shop": patch})
     assert any("1 running pod gets its sidecar only when restarted" in each for each in answer.assumptions)
     assert ask("plan", nodes(1), patch={"namespace/default": patch}).verdict == "ok"
-    with pytest.raises(InputError, match="give its manifest with -f"):
+    with pytest.raises(InputError, match="give its manifest with `change`"):
         ask("plan", [*nodes(1), web], patch={"ns/shpo": patch})

@@ -260,7 +260,7 @@ def test_kubectl_prunes_what_it_applied_where_it_applies():
     assert sorted(names(shipment(answer).kept)) == ["account", "created", "far"]
     refused = [labelled(each, team="a") for each in (WEB, config("BAD"))]
     assert ask("plan", cluster, refused, prune_selector="team=a").deleted == ()
-    with pytest.raises(bayplan.InputError, match="--prune together with --server-side"):
+    with pytest.raises(bayplan.InputError, match="`prune` together with `server_side`"):
         ask("plan", cluster, labelled(WEB, team="a"), prune_selector="team=a", server_side=True)
 
 

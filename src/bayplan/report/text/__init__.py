@@ -29,9 +29,9 @@ _DIFF_COLOURS = {"+": "green", "-": "red", " ": "dim"}
 _MOST_DIFF_LINES = 20
 
 
-def write(document: Document, *, verbose: bool = False) -> bytes:
+def write(document: Document, *, verbose: bool = False, plain: bool = False) -> bytes:
     """The text. With `verbose`, no limit of a block applies."""
-    page = Page(verbose=verbose)
+    page = Page(verbose=verbose, plain=plain)
     page.line((f"{document.verdict.upper()}  ", _VERDICT_COLOURS[document.verdict]), document.headline)
     after_footnote = False
     for section in document.sections:

@@ -20,14 +20,18 @@ _WIDEST = 110
 
 
 class Page:
-    """Gathers lines, wrapped and coloured as standard output allows. With `verbose` it cuts no list."""
+    """Gathers lines, wrapped and coloured as standard output allows, unless they are to be `plain`.
 
-    def __init__(self, *, verbose: bool) -> None:
+    With `verbose` it cuts no list.
+    """
+
+    def __init__(self, *, verbose: bool, plain: bool = False) -> None:
         self.verbose = verbose
         # Left to itself rich keeps bold and dim under NO_COLOR.
-        self._console = Console(color_system=None) if os.environ.get("NO_COLOR") else Console()
+        self._console = Console(color_system=None) if plain or os.environ.get("NO_COLOR") else Console()
         # In a pipe a sentence stays on one line, so that grep finds it.
-        wraps = self._console.is_terminal or "COLUMNS" in os.environ
+        wraps = not plain and (self._console.is_terminal or "COLUMNS" in os.environ)
+        self._encoding = "utf-8" if plain else sys.stdout.encoding
         self._width = min(self._console.width, _WIDEST) if wraps else None
         self._lines: list[Text] = []
 
@@ -88,4 +92,4 @@ class Page:
             with self._console.capture() as captured:
                 self._console.print(*self._lines, sep="\n", soft_wrap=True)
             text = captured.get()
-        return text.encode(sys.stdout.encoding, "backslashreplace")
+        return text.encode(self._encoding, "backslashreplace")
