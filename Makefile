@@ -19,7 +19,7 @@ REAL := $(BIN)/pytest tests/real --numprocesses=4 --dist=loadscope --no-loadscop
 
 # The example release does not fit its cluster, so the right answer is exit 1, "blocked".
 demo: .venv/.installed
-	$(BIN)/bayplan plan -c examples/shop/cluster.yaml -f examples/shop/release.yaml; test $$? -eq 1
+	cd src/bayplan/cli/example && "$(CURDIR)/$(BIN)/bayplan" plan -c cluster.yaml -f release.yaml; test $$? -eq 1
 
 dev: .venv/.installed-dev
 

@@ -22,6 +22,7 @@ from click.testing import CliRunner
 
 from bayplan.cli.commands import bayplan
 from bayplan.report import FORMATS, Style, render
+from tests.cli.test_docs import furnished
 from tests.real.scenarios import archive
 from tests.support.builders import write
 
@@ -31,9 +32,10 @@ SHOWN = re.compile(r"```console\n\$ bayplan ((?:.*\\\n)*.*)\n")
 
 def questions(scratch, folders):
     """Each as a name, the folder to ask it in, and the arguments."""
+    shown = furnished(scratch / "docs")
     for page in sorted((ROOT / "README.md", *(ROOT / "docs").rglob("*.md"))):
         for number, line in enumerate(SHOWN.findall(page.read_text())):
-            yield f"docs-{page.stem}-{number}", ROOT, shlex.split(line.replace("\\\n", ""))
+            yield f"docs-{page.stem}-{number}", shown, shlex.split(line.replace("\\\n", ""))
     for name, case in archive.load(ROOT / "tests/simulation/scenarios.json.xz").items():
         (folder := scratch / name).mkdir()
         write(folder / "cluster.json", *case["before"])

@@ -1,13 +1,16 @@
 """The docs show what the commands print, and their links lead somewhere.
 
-From the checkout's root, this writes what the commands print into the pages named, or into all:
+This writes what the commands print into the pages named, or into all:
 
 python -m tests.cli.test_docs [PAGE]...
 """
 
+import contextlib
 import doctest
 import re
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -21,6 +24,8 @@ PAGES = {
     for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 }
 SESSION = re.compile(r"```console\n\$ bayplan ((?:.*\\\n)*.*)\n((?:.*\n)*?)```")
+# Only a slow machine prints these lines.
+PROGRESS = re.compile(r"^progress: .*\n", re.MULTILINE)
 BLOCK = re.compile(r"^ *```.*?^ *```", re.DOTALL | re.MULTILINE)
 LINK = re.compile(r'(?:\]\(|src=")(?!https?:)([^)"#\s]*)(?:#([^)"\s]+))?[)"]')
 
@@ -29,8 +34,16 @@ def pages_with(text):
     return [name for name, page in PAGES.items() if text in page]
 
 
+def furnished(folder):
+    """Where the docs' commands are run: a folder with the files of `bayplan example`, and `examples`."""
+    assert CliRunner().invoke(bayplan, ["example", str(folder)]).exit_code == 0
+    shutil.copytree(ROOT / "examples", Path(folder, "examples"))
+    return folder
+
+
 def printed(line):
-    return CliRunner().invoke(bayplan, line.replace("\\\n", ""), env={"COLUMNS": "100"}).output
+    output = CliRunner().invoke(bayplan, line.replace("\\\n", ""), env={"COLUMNS": "100"}).output
+    return PROGRESS.sub("", output)
 
 
 def anchors(page):
@@ -44,8 +57,8 @@ def resolves(path, anchor):
 
 
 @pytest.mark.parametrize("page", pages_with("```console"))
-def test_console_blocks(page, monkeypatch):
-    monkeypatch.chdir(ROOT)
+def test_console_blocks(page, monkeypatch, tmp_path):
+    monkeypatch.chdir(furnished(tmp_path))
     sessions = SESSION.findall(PAGES[page])
     assert len(sessions) == PAGES[page].count("```console")
     for line, shown in sessions:
@@ -53,8 +66,8 @@ def test_console_blocks(page, monkeypatch):
 
 
 @pytest.mark.parametrize("page", pages_with("```pycon"))
-def test_python_blocks(page, monkeypatch):
-    monkeypatch.chdir(ROOT)
+def test_python_blocks(page, monkeypatch, tmp_path):
+    monkeypatch.chdir(furnished(tmp_path))
     text = PAGES[page].replace("```", "\n")
     results = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, {}, page, None, 0))
     assert results.attempted
@@ -83,7 +96,11 @@ def test_the_readme_links_every_page():
     assert [name for name in PAGES if name != "README.md" and f"({name})" not in PAGES["README.md"]] == []
 
 
+def refreshed(page):
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(furnished(folder)):
+        return SESSION.sub(lambda old: f"```console\n$ bayplan {old[1]}\n{printed(old[1])}```", page)
+
+
 if __name__ == "__main__":
     for name in sys.argv[1:] or pages_with("```console"):
-        text = SESSION.sub(lambda old: f"```console\n$ bayplan {old[1]}\n{printed(old[1])}```", PAGES[name])
-        (ROOT / name).write_text(text, encoding="utf-8")
+        (ROOT / name).write_text(refreshed(PAGES[name]), encoding="utf-8")

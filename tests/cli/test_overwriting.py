@@ -17,7 +17,9 @@ from tests.support.builders import deployment, nodes, write
 
 OUTPUTS = ("--trace", "--write-fix")
 PLAN = "plan -c cluster.json -f web.json"
-QUESTIONS = {name: each for name, each in bayplan.commands.items() if name not in ("snapshot", "serve")}
+QUESTIONS = {
+    name: each for name, each in bayplan.commands.items() if name not in ("snapshot", "serve", "example")
+}
 PLUGIN = """
 from bayplan.plugins import Plugin
 import {helper}

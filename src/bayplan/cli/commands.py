@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from bayplan.cli import options
+from bayplan.cli.example import example
 from bayplan.cli.replay import replay
 from bayplan.cli.serve import serve
 from bayplan.cli.size import size
@@ -40,6 +41,7 @@ bayplan.add_command(size)
 bayplan.add_command(replay)
 bayplan.add_command(snapshot)
 bayplan.add_command(serve)
+bayplan.add_command(example)
 
 dry_run = click.option(
     "--dry-run",
