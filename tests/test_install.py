@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -9,9 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.builders import deployment, node, write
+from tests.cli.test_docs import PROGRESS
 
 ROOT = Path(__file__).parents[1]
+SESSION = re.compile(r"\$ ((?:.*\\\n)*.*\n)((?:.*\n)*)")
 
 
 def run(*command, cwd):
@@ -24,7 +27,7 @@ def run(*command, cwd):
 def built_wheel(source):
     run(sys.executable, "-m", "build", "--wheel", cwd=source)
     [wheel] = source.glob("dist/*.whl")
-    return f"{wheel}[all]"
+    return wheel.as_uri()
 
 
 def git_url(source):
@@ -35,22 +38,39 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
+def tutorial():
+    """Each block, as its commands and what they print, or None if that is not shown."""
+    page = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
+    for language, block in re.findall(r"```(\w*)\n(.*?)```", page, re.DOTALL):
+        yield (block, None) if language == "sh" else re.fullmatch(SESSION, block).groups()
+
+
 @pytest.mark.parametrize("publish", [built_wheel, git_url])
-def test_both_installed_commands_plan_a_cluster(publish, tmp_path):
-    source, programs = tmp_path / "source", tmp_path / "venv/bin"
+def test_the_tutorial_works_word_for_word(publish, tmp_path):
+    source = tmp_path / "source"
     shutil.copytree(ROOT / "src", source / "src", ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "hatch_build.py", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, source)
-    run(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=tmp_path)
-    pip = (sys.executable, "-m", "pip", "--python", programs / "python")
-    run(*pip, "install", "--no-compile", publish(source), cwd=tmp_path)
-    shutil.rmtree(source)
-    write(tmp_path / "cluster.json", node("a"), node("b"))
-    write(tmp_path / "change.json", deployment("web", replicas=3, cpu="2"))
+    # The tests' Python is the only one that is sure to be new enough. Its folder also has their bayplan.
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/python3").symlink_to(sys.executable)
+    script = f"SOURCE={shlex.quote(publish(source))}\n"
+    script += 'export PATH="$PWD/bin:$PATH" COLUMNS=100 PIP_COMPILE=false KUBECONFIG=/dev/null\n'
+    expected = []
+    for commands, shown in tutorial():
+        if shown is None:
+            script += f"{{ {commands}}} >&2\n"
+        else:
+            script += f"{{ {commands}}} 2>&1 && echo exit 0 || echo exit $?\n"
+            expected.append(f"{shown}exit {int(shown.startswith('BLOCKED'))}\n")
+    if publish is built_wheel:
+        script += 'pip install "bayplan[all] @ $SOURCE" >&2\n'
 
-    for command in ("bayplan", "kubectl-bayplan"):
-        plan = (programs / command, "plan", "-c", "cluster.json", "-f", "change.json")
-        answer = json.loads(run(*plan, "-o", "json", cwd=tmp_path))
-        assert answer["verdict"] == "ok"
-        assert [(workload["name"], workload["ready"]) for workload in answer["workloads"]] == [("web", 3)]
-        assert run(*plan, cwd=tmp_path).strip()
+    assert expected
+    assert PROGRESS.sub("", run("bash", "-ec", script, cwd=tmp_path)) == "".join(expected)
+    assert (tmp_path / "demo/plan.html").read_text(encoding="utf-8").startswith("<!doctype html>")
+
+    shutil.rmtree(source)
+    plan = ("plan", "-c", "cluster.yaml", "-f", "fixed.yaml", "-o", "json")
+    answer = run(tmp_path / "bayplan-env/bin/kubectl-bayplan", *plan, cwd=tmp_path / "demo")
+    assert json.loads(answer)["verdict"] == "ok"

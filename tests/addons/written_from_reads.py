@@ -70,7 +70,6 @@ def up_to_date():
         dump_command(),
     )
     replacements = {
-        "README.md": [command],
         "docs/input/files.md": [command, (r"\| Group \| Add \|\n(?:\|.*\n)*", further_kinds())],
         "deploy/reader.yaml": [(r"(?<=is not installed is no error\.\n)(?: .*\n)*", role_rules())],
     }

@@ -1,4 +1,4 @@
-"""Spoils fields of valid objects, and asks every question. docs/input/files.md says how to run it.
+"""Spoils fields of valid objects, and asks every question. CONTRIBUTING.md says how to run it.
 
 Anything but an answer or an InputError is a fault, and so is a hang. Each case follows from its seed.
 """

@@ -1,4 +1,4 @@
-"""Feeds one of the parsers with atheris. docs/input/files.md says how to run it.
+"""Feeds one of the parsers with atheris. CONTRIBUTING.md says how to run it.
 
 Anything but a result or the parser's own error is a fault, and so is a hang.
 """

@@ -1,7 +1,7 @@
 """The programs that are not Kubernetes: one folder for each, and one line in `ADDONS`.
 
 The core never imports this package. It defines the classes of the parts that an add-on may bring, and `api`,
-`live` and `cli` hand it those parts. docs/architecture.md walks through adding one.
+`live` and `cli` hand it those parts. CONTRIBUTING.md walks through adding one.
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """The releases of Kubernetes that bayplan plays, as data. It imports nothing else of bayplan.
 
-docs/kubernetes/versions.md says how to add a release.
+CONTRIBUTING.md says how to add a release.
 """
 
 from bayplan.versions.played import DEFAULT_VERSION

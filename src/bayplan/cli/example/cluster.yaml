@@ -104,7 +104,7 @@ data:
       - name: eks-general-00000000-0000-0000-0000-000000000001
         health:
           status: Healthy
-          minSize: 2
+          minSize: 1
           maxSize: 5
           cloudProviderTarget: 3
           nodeCounts: {registered: {total: 3, ready: 3}}
