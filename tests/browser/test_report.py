@@ -9,6 +9,7 @@ import pytest
 import bayplan
 from bayplan.report import html
 from bayplan.report.escaping import printable
+from tests.browser.reading import column
 from tests.report import hostile
 from tests.support.builders import deployment, node, pod, running
 
@@ -22,10 +23,6 @@ def blocked():
     nodes = [node(f"n{n}", cpu=str(n), zone=f"z{n % 2}") for n in range(1, 21)]
     cluster = bayplan.load([*nodes, running("p", "n2", cpu="1"), pod("old", cpu="99")])
     return bayplan.plan(cluster, [deployment("big", cpu="32"), deployment("web", 3)])
-
-
-def column(page, section, number=1):
-    return page.locator(f"{section} tbody tr:visible td:nth-child({number})").all_inner_texts()
 
 
 def test_search(visit, blocked):
@@ -51,7 +48,7 @@ def test_sort_takes_in_the_rows_that_are_not_shown(visit, blocked):
     assert column(page, "#nodes")[:3] == ["n20", "n19", "n18"]
     assert header.get_attribute("aria-sort") == "descending"
     page.locator("#nodes").get_by_role("button", name="cpu").click()
-    assert column(page, "#nodes", 4)[0] == "50% of 2"
+    assert column(page, "#nodes", 3)[0] == "50% of 2"
 
 
 def test_open_a_finding_and_choose_a_pod(visit, blocked):

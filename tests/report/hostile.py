@@ -39,7 +39,7 @@ def document(text):
         Items([text]),
         Cards([Card(text, [text], text, "warn", text, [Text(text)], [fix], text, text, text)]),
         Alternatives("Pod", [Alternative(text, [table]), Alternative(text, [Text(text)], text)]),
-        Charts([Chart(text, [Series(text, [(0, 1), (5, 2)])] * 2, text)]),
+        Charts([Chart(text, [Series(text, [(0, 1), (5, 2)])] * 2, text, stuck=text)]),
         NodeMap([text], [(text, [MappedNode(text, "", [(10, 20)])])]),
     ]
     return Document("plan", "1.34.3", "blocked", text, [Section("All", blocks, folded=False)])

@@ -97,7 +97,7 @@ def parse_quantity(text: str) -> Quantity:
     return Quantity(-millis if sign == "-" else millis, notation)
 
 
-def readable(resource: str, millis: int) -> str:
+def readable(resource: str, millis: int, *, round_up: bool = False) -> str:
     """An amount as people say it: 1.4 cpu, 2.5Gi of memory. Bytes are cut to two decimals."""
     if resource == "cpu" and abs(millis) >= 1000:
         return f"{millis / 1000:.3f}".rstrip("0").rstrip(".")
@@ -105,4 +105,5 @@ def readable(resource: str, millis: int) -> str:
         return str(Quantity(millis))
     units = -(-millis // 1000)
     step = min(max(abs(units).bit_length() - 1, 0) // 10, len(_BINARY) - 1)
-    return f"{units * 100 // 1024**step / 100:g}{_BINARY[step]}"
+    hundredths, rest = divmod(units * 100, 1024**step)
+    return f"{(hundredths + (round_up and rest > 0)) / 100:g}{_BINARY[step]}"

@@ -26,6 +26,8 @@ class Cell(NamedTuple):
     short: str | None = None
     # Names that the text leaves out, as behind "and 3 more". A page's search finds them.
     hidden: tuple[str, ...] = ()
+    # For words that hold an amount: what they sort by, first a group and then a number.
+    order: tuple[str, float] | None = None
 
 
 TableRow = Sequence[str | Cell]
@@ -164,6 +166,8 @@ _USUAL_CARD_LIMIT = CardLimit()
 class Cards(Struct, frozen=True):
     cards: Sequence[Card]
     limit: CardLimit = _USUAL_CARD_LIMIT
+    # They are what was asked for, so a page unfolds the first few even if they do not block.
+    are_the_answer: bool = False
 
 
 def group_alike(cards: Sequence[Card]) -> list[list[Card]]:
@@ -205,6 +209,8 @@ class Chart(NamedTuple):
     # A level that the series should reach, and its name.
     goal: tuple[str, float] | None = None
     tone: Tone = ""
+    # Where the series never reaches its end, a few words such as "stays short".
+    stuck: str = ""
 
 
 class Charts(Struct, frozen=True):

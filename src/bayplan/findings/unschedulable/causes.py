@@ -100,13 +100,19 @@ def _once(blockers: list[Blocker]) -> list[Blocker]:
 
 
 def nearest_first(judgement: Judgement) -> list[str]:
-    def distance(node: str) -> tuple[int, int, float]:
+    def distance(node: str) -> tuple[bool, int, int, float]:
         blockers = judgement.rejected[node]
         shortages = (each.rejection for each in blockers if isinstance(each.rejection, Shortage))
         lacking = sum(1 - each.free / max(each.wanted, 1) for each in shortages)
-        return sum(_rank(each) != _CROWDED for each in blockers), len(blockers), lacking
+        ranks = list(map(_rank, blockers))
+        return _NOT_ITS_NODE in ranks, len(ranks) - ranks.count(_CROWDED), len(ranks), lacking
 
     return sorted(judgement.rejected, key=distance)
+
+
+def no_node_matters(judgement: Judgement) -> bool:
+    """Whether every node refuses the pod for a fault of its own, such as a missing claim."""
+    return all(_OF_THE_POD in map(_rank, said) for said in judgement.rejected.values())
 
 
 def pinning_claim(judgement: Judgement) -> ClaimProblem | None:

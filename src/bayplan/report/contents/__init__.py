@@ -78,9 +78,9 @@ def _cluster_sections(answer: Answer, medium: Medium) -> Iterator[Section]:
         yield from node_change_sections(answer, medium)
     yield from node_facts.shutdown_sections(answer)
     yield from answer.addon_sections()
-    if medium.pictures:
-        yield from pictures.node_sections(answer.played)
     yield from judgements.judgement_sections(answer, medium)
     yield from node_facts.pod_sections(answer)
+    if medium.pictures:
+        yield from pictures.node_sections(answer.played)
     if isinstance(answer, Outcome) and medium.timeline:
         yield outcome.timeline_section(answer, medium)

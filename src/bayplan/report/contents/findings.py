@@ -4,24 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
+from bayplan.findings.unschedulable.unplaced import Unplaced
 from bayplan.report.contents.medium import Medium
+from bayplan.report.contents.misses import nearest_miss
 from bayplan.results.answers import Answer, Edit, Explanation, Finding, Fix, Outcome
 from bayplan.results.document import Card, CardFix, CardLimit, Cards, Section, Snippet, Text, group_alike
-from bayplan.results.problems import Code
+from bayplan.results.problems import Code, Problem
 from bayplan.wording import listing
 
 _EACH_ALONE = "Each fix is proved for its own finding, and they could not be proved together."
 _SIZE_IT = "To find the nodes for all: bayplan size ... --like NODE"
 # Their summary says only that pods wait. The first detail says why.
 _SYMPTOMS = (Code.UNSCHEDULABLE, Code.ROLLOUT_STALLED)
+_FATES = (Code.NODE_STAYS, Code.NODE_GOES)
 
 
 def finding_sections(answer: Answer, medium: Medium) -> Iterator[Section]:
     """What blocks, what is new, and what was there. An old finding that blocks is never folded away."""
-    findings = sorted(answer.findings, key=lambda each: not each.new)
-    blocking = [_card(each, medium) for each in findings if each.blocking]
-    warnings = [_card(each, medium) for each in findings if each.new and not each.blocking]
-    old = [_card(each, medium) for each in findings if not each.new and not each.blocking]
+    told = sorted(zip(answer.findings, _cards(answer, medium), strict=True), key=lambda pair: not pair[0].new)
+    blocking = [card for each, card in told if each.blocking]
+    warnings = [card for each, card in told if each.new and not each.blocking]
+    old = [card for each, card in told if not each.new and not each.blocking]
+    explains = isinstance(answer, Explanation) and not blocking
     crowded = _shares_the_screen(answer)
     if blocking:
         alone = not crowded and len(group_alike(blocking)) == 1
@@ -31,14 +37,34 @@ def finding_sections(answer: Answer, medium: Medium) -> Iterator[Section]:
         yield Section("All the fixes", [Text(together)], folded=False, heading="none")
     room = 2 if blocking or crowded else 4
     if warnings:
-        cards = _lesser(warnings, room, lead=not blocking)
+        cards = replace(_lesser(warnings, room, lead=not blocking), are_the_answer=explains)
         yield Section("Warnings", [cards], folded=False, count=len(warnings))
     if old:
         # With no change to compare, "already" would say nothing.
         is_present = isinstance(answer, Explanation) and answer.played.question.change is None
         cards = _lesser(old, room, lead=not blocking and not warnings)
-        is_present |= findings[0].code in (Code.NODE_STAYS, Code.NODE_GOES)
-        yield Section("Findings" if is_present else "Already there", [cards], count=len(old))
+        cards = replace(cards, are_the_answer=explains and not warnings)
+        is_present |= told[0][0].code in _FATES
+        title = "Findings" if is_present else "Already there"
+        yield Section(title, [cards], folded=not cards.are_the_answer, count=len(old))
+
+
+def _cards(answer: Answer, medium: Medium) -> list[Card]:
+    """One for each finding. A terminal has the nearest miss a few lines further down, with its pod."""
+    cards = [_card(each, medium) for each in answer.findings]
+    if medium.terminal or not isinstance(answer, Explanation):
+        return cards
+    return [_explained(*pair) for pair in zip(cards, answer.problems, strict=True)]
+
+
+def _explained(card: Card, problem: Problem) -> Card:
+    """What `explain` finds is what was asked about, so it is not greyed for being old."""
+    if not card.tone and problem.code not in _FATES:
+        card = replace(card, tone="warn")
+    cause = problem.cause
+    if isinstance(cause, Unplaced) and cause.judgement is not None and not cause.gang:
+        return replace(card, summary=f"{card.summary} {nearest_miss(cause.judgement)}".rstrip())
+    return card
 
 
 def _about_all_fixes(answer: Answer) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from bayplan.findings.unschedulable.causes import nearest_first
 from bayplan.findings.unschedulable.unplaced import Unplaced
 from bayplan.report.contents.medium import Medium
+from bayplan.report.contents.misses import lack, nearest_miss
 from bayplan.results.answers import Answer, Explanation
 from bayplan.results.document import (
     NO_LIMIT,
@@ -23,6 +24,7 @@ from bayplan.results.document import (
     number,
 )
 from bayplan.scheduler.judgement import Judgement
+from bayplan.scheduler.rejections import Rejection, Shortage
 from bayplan.wording import agree, count, listing
 
 # Pods times nodes, which keeps a page to some megabytes.
@@ -51,12 +53,13 @@ def judgement_sections(answer: Answer, medium: Medium) -> Iterator[Section]:
     if not (groups := _equal_pods(answer)):
         return
     shown = groups[: _groups_that_fit(groups, medium)]
-    room = 12 if len(shown) == 1 else 5
+    room = 11 if len(shown) == 1 else 4
     blocks: list[Block] = [Alternatives("Pod", [_alternative(pods, room, medium) for pods in shown])]
     if left := sum(map(len, groups[len(shown) :])):
         advice = Text(f"Left out: {count(left, 'more pod')}. Name one to bayplan explain.")
         blocks.append(left_out(f"{left:,} more without a node") if medium.terminal else advice)
-    yield Section("What each node says", blocks, heading="none")
+    is_the_answer = isinstance(answer, Explanation) and not answer.findings
+    yield Section("What each node says", blocks, folded=not is_the_answer, heading="none")
 
 
 def _judged_pods(answer: Answer) -> Iterator[_JudgedPod]:
@@ -101,6 +104,8 @@ def _alternative(pods: Sequence[_JudgedPod], room: int, medium: Medium) -> Alter
     blocks: list[Block] = []
     if not medium.terminal:
         blocks.append(Text(f"It is on {node}. Placed anew, it {fits}." if node else f"It {fits}."))
+    if miss := nearest_miss(judgement):
+        blocks.append(Text(miss))
     if judgement.message:
         blocks.append(Text(judgement.message, quoted=True))
     if nomination := judgement.preemption:
@@ -139,11 +144,23 @@ def _scores(judgement: Judgement, own_node: str | None, most: int, medium: Mediu
 
 def _rejections(judgement: Judgement) -> Table:
     rows = [
-        (node, plugin, rejection.detail)
+        (node, plugin, *_reason_and_lack(rejection))
         for node in nearest_first(judgement)
         for plugin, rejection in judgement.rejected[node]
     ]
-    return Table(("Node", "Plugin", "Refuses it because"), rows)
+    header = ("Node", "Plugin", "Refuses it because", "Lacks")
+    if any(row[-1] for row in rows):
+        return Table(header, rows)
+    return Table(header[:-1], [row[:-1] for row in rows])
+
+
+def _reason_and_lack(rejection: Rejection) -> tuple[str | Cell, str | Cell]:
+    if not isinstance(rejection, Shortage):
+        return rejection.detail, ""
+    return (
+        Cell(rejection.detail, order=(f"needs {rejection.resource}", rejection.free)),
+        Cell(lack(rejection), order=(rejection.resource, rejection.wanted - rejection.free)),
+    )
 
 
 def _rejections_in_short(judgement: Judgement, most: int, medium: Medium) -> Iterator[Block]:

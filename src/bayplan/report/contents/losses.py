@@ -13,6 +13,7 @@ from bayplan.wording import count, domain_noun, duration, listing
 
 _TONES: dict[Verdict, Tone] = {"ok": "good", "blocked": "bad", "unknown": "warn"}
 _MOST_NAMED = 3
+_MOST_NODES = 50
 _ROWS_ON_A_SCREEN = 8
 # With more losses than this, a workload has its worst one in place of a column for each.
 _MOST_COLUMNS = 6
@@ -56,9 +57,11 @@ def _names(names: Sequence[str]) -> Cell:
 
 def _losses(outcome: Outcome, medium: Medium) -> Table:
     losses = outcome.losses or ()
-    first = Cell("Loss", short=_noun(losses[0].domain).upper())
+    label, noun = losses[0].domain.partition("=")[0], _noun(losses[0].domain)
+    # A page names the label once, above its values.
+    first = Cell(label if medium.pictures else "Loss", short=noun.upper())
     header: list[str | Cell] = [first, "Nodes", "Verdict", "Blocked", "Warned", "Recovery"]
-    rows = list(map(_loss, losses))
+    rows = [_loss(loss, medium) for loss in losses]
     if any(each.nodes_added for each in losses):
         header.append("New nodes")
         rows = [(*row, number(len(loss.nodes_added))) for row, loss in zip(rows, losses, strict=True)]
@@ -72,12 +75,13 @@ def _losses(outcome: Outcome, medium: Medium) -> Table:
     return Table(header, rows, limit=ScreenLimit(most), details=details)
 
 
-def _loss(loss: Loss) -> TableRow:
+def _loss(loss: Loss, medium: Medium) -> TableRow:
     blocked = dict.fromkeys(each.object for each in loss.findings if each.blocking)
     warned = dict.fromkeys(each.object for each in loss.findings if each.object not in blocked)
     value = _value(loss.domain)
+    nodes = [name for name in loss.nodes if name != value]
     return (
-        Cell(loss.domain, short=value, hidden=tuple(name for name in loss.nodes if name != value)),
+        Cell(value if medium.pictures else loss.domain, short=value, hidden=(*nodes, loss.domain)),
         number(len(loss.nodes)),
         Cell(loss.verdict, tone=_TONES[loss.verdict]),
         _names(list(blocked)),
@@ -89,11 +93,14 @@ def _loss(loss: Loss) -> TableRow:
 def _about_loss(loss: Loss, impacts: Sequence[Impact], *, is_shown: bool) -> Iterator[Block]:
     """What a page shows when the loss is opened."""
     launched = f" {count(len(loss.nodes_added), 'node')} launched." if loss.nodes_added else ""
-    yield Text(f"Lost: {listing(loss.nodes, 6)}.{launched}")
+    yield Text(f"Lost: {listing(loss.nodes, _MOST_NODES)}.{launched}")
     if loss.not_modelled:
         yield Table(("It hangs on", "Because"), [(each.object, each.reason) for each in loss.not_modelled])
     if loss.findings:
-        yield Table(("Object", "Finding", "What happens"), list(map(_finding, loss.findings)))
+        details = [list(map(Text, each.details)) for each in loss.findings]
+        yield Table(
+            ("Object", "Finding", "What happens"), list(map(_finding, loss.findings)), details=details
+        )
     if impacts:
         yield Table(("Workload", *_IMPACT_HEADER), [(each.object, *_numbers(each)) for each in impacts])
     elif not loss.findings:
@@ -106,7 +113,7 @@ def _finding(finding: Finding) -> TableRow:
     kind = (
         Cell(f"{finding.code}, blocks", tone="bad") if finding.blocking else Cell(finding.code, tone="warn")
     )
-    return finding.object, kind, finding.message
+    return finding.object, kind, finding.summary
 
 
 def _numbers(impact: Impact) -> TableRow:
@@ -170,9 +177,12 @@ def _in_a_cell(impact: Impact) -> Cell:
         text += f" down {duration(impact.down_seconds)}"
     elif impact.min_ready < impact.ready:
         text += f" dips to {impact.min_ready:,}"
+    # The worst sorts first.
+    down = math.inf if impact.down_seconds is None else impact.down_seconds
+    harm = -down if down else (impact.ready + impact.min_ready) / max(impact.desired, 1)
     if impact.blocking:
-        return Cell(f"{text}, blocks", tone="bad", short=f"{text} !")
-    return Cell(text, tone=_tone(impact))
+        return Cell(f"{text}, blocks", tone="bad", short=f"{text} !", order=("blocks", harm))
+    return Cell(text, tone=_tone(impact), order=("hits", harm))
 
 
 def _with_worst(impacts: Sequence[Impact], medium: Medium) -> TableRow:

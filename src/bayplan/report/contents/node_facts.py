@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from bayplan.results.answers import Answer, Explanation, Outcome
-from bayplan.results.document import Block, Section, Table, Text
+from bayplan.results.document import Block, Cell, Section, Table, Text
 from bayplan.results.nodes import OnNode, PodStop
 from bayplan.wording import duration
 
@@ -22,7 +22,7 @@ def pod_sections(answer: Answer) -> Iterator[Section]:
     if refused := facts.refused:
         blocks.append(Text(f"The kubelet refuses it with {refused.reason}. {refused.message}"))
     header = ("Value", "Pod", *[each.name for each in facts.containers])
-    yield Section("On the node", [*blocks, Table(header, list(_rows(facts)))])
+    yield Section("On the node", [*blocks, Table(header, list(_rows(facts)), whole=True)])
 
 
 def _rows(facts: OnNode) -> Iterator[Sequence[str]]:
@@ -63,13 +63,17 @@ def shutdown_sections(answer: Answer) -> Iterator[Section]:
     rows = [
         (
             node,
-            str(band),
-            duration(pods[0].after),
-            duration(max(pod.grace for pod in pods)),
-            f"{len(pods):,}",
-            f"{sum(pod.grace < pod.asked for pod in pods):,}",
+            _amount(band, str),
+            _amount(pods[0].after, duration),
+            _amount(max(pod.grace for pod in pods), duration),
+            _amount(len(pods), "{:,}".format),
+            _amount(sum(pod.grace < pod.asked for pod in pods), "{:,}".format),
         )
         for (node, band), pods in bands.items()
     ]
     header = ("Node", "From priority", "Starts", "Takes", "Pods", "Cut short")
     yield Section("Shutdown", [Table(header, rows)])
+
+
+def _amount(value: float, word: Callable[[float], str]) -> Cell:
+    return Cell(word(value), order=("", value))

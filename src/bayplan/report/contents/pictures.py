@@ -26,25 +26,28 @@ from bayplan.scheduler.cache.demand import demand_of, to_millis, to_units
 from bayplan.simulation.run import Run
 from bayplan.simulation.subjects import lost_node
 from bayplan.simulation.world import World
-from bayplan.wording import count
+from bayplan.wording import count, duration
 
 _MOST_EXTENDED = 4
 
 
 def ready_sections(outcome: Outcome) -> Iterator[Section]:
-    """A chart for each workload that the run touched, the troubled and then the deepest dips first."""
+    """A chart for each workload that the run touched, the troubled, the stuck and the deepest dips first."""
     steps = outcome.played.journal.steps
     troubled = {each.object for each in outcome.findings if each.blocking}
     moved = steps.keys() - outcome.followers
     states = [each for each in outcome.workloads if each.ref in moved or each.ref in troubled]
-    states.sort(key=lambda each: (each.ref not in troubled, each.min_ready / max(each.desired, 1)))
+    states.sort(
+        key=lambda it: (it.ref not in troubled, it.seconds is not None, it.min_ready / max(it.desired, 1))
+    )
     charts = [
         Chart(
             state.ref,
             [_ready_series(outcome, state)],
-            f"{state.ready:,} of {state.desired:,} ready at the end; lowest {state.min_ready:,}",
+            _ending(state),
             goal=("desired", state.desired),
-            tone="bad" if state.ref in troubled else "",
+            tone="bad" if state.ref in troubled else "warn" if state.seconds is None else "",
+            stuck=_stuck(state),
         )
         for state in states
     ]
@@ -52,6 +55,23 @@ def ready_sections(outcome: Outcome) -> Iterator[Section]:
         others = len(outcome.workloads) - len(charts)
         steady = [Text(f"The count never changes for {count(others, 'other workload')}.")] if others else []
         yield Section("Ready pods over time", [Charts(charts), *steady], count=len(charts))
+
+
+def _stuck(state: WorkloadState) -> str:
+    if state.seconds is not None:
+        return ""
+    if state.ready >= state.desired:
+        return "never finishes"
+    return "stays short" if state.ready else "stays down"
+
+
+def _ending(state: WorkloadState) -> str:
+    ready = "Done" if state.complete else f"{state.ready:,} of {state.desired:,} ready"
+    if state.seconds is not None:
+        after = f" after {duration(state.seconds)}" if state.seconds else ""
+        return f"{ready}{after}; lowest {state.min_ready:,}"
+    updated = f", {state.updated:,} updated" if state.updated < state.ready else ""
+    return f"{ready}{updated} at the end; lowest {state.min_ready:,}"
 
 
 def _ready_series(outcome: Outcome, state: WorkloadState) -> Series:
@@ -126,7 +146,10 @@ def node_sections(run: Run) -> Iterator[Section]:
         cells = [_fill(each, loads[name], *fill) for each, fill in zip(resources, fills, strict=True)]
         rows.append(_NodeRow(not state, all(a == b for a, b in fills), (name, place, state, *cells)))
     rows.sort(key=lambda row: (row.has_no_state, row.is_unchanged))
-    table = Table(("Node", "Zone", "State", *resources), [row.cells for row in rows])
+    lines = [("Node", "Zone", "State", *resources), *[row.cells for row in rows]]
+    if all(row.has_no_state for row in rows):
+        lines = [(*line[:2], *line[3:]) for line in lines]
+    table = Table(lines[0], lines[1:])
     yield Section(
         "Nodes", [NodeMap(resources, sorted(zones.items()), before != after), table], count=len(loads)
     )

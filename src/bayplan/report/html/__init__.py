@@ -34,7 +34,7 @@ from bayplan.results.document import (
     text_of,
 )
 
-_SCRIPTS = ("dom.js", "table.js", "chart.js", "map.js", "page.js")
+_SCRIPTS = ("dom.js", "listing.js", "table.js", "chart.js", "map.js", "page.js")
 _LINE_CLASSES = {"+": "added", "-": "removed", "@": "dim"}
 _MOST_OPEN = 3
 _LARGEST_KEY = 1e300
@@ -98,8 +98,12 @@ class _BodyWriter:
         nav = _add(body, "nav", aria_label="Sections")
         main = _add(body, "main")
         _add(main, "noscript", text="Tables, charts and the map of nodes need JavaScript.")
+        anchors = {"data"}
         for section in document.sections:
             anchor = re.sub("[^a-z]+", "-", section.title.lower())
+            while anchor in anchors:
+                anchor += "-"
+            anchors.add(anchor)
             self._title(_add(nav, "a", href=f"#{anchor}"), section)
             element = _add(main, "section", id=anchor)
             self._title(_add(element, "h2"), section)
@@ -122,10 +126,13 @@ class _BodyWriter:
                         _add(holder, "li", text=item)
                 case Snippet():
                     _snippet(parent, block)
-                case Cards(cards):
-                    holder = _add(parent, "div", "cards", data_label=label)
+                case Cards(cards, _, are_the_answer):
+                    holder = _add(
+                        parent, "div", "cards answer" if are_the_answer else "cards", data_label=label
+                    )
                     for index, card in enumerate(cards):
-                        self._card(holder, card, opened=card.tone == "bad" and index < _MOST_OPEN)
+                        leads = are_the_answer or card.tone == "bad"
+                        self._card(holder, card, opened=leads and index < _MOST_OPEN)
                 case Alternatives(name, options):
                     holder = _add(parent, "div", "choice", data_label=name)
                     for option in options:
@@ -185,7 +192,9 @@ class _BodyWriter:
         """The cell for the script, with a finite key, as JSON has no infinity."""
         if isinstance(cell, str):
             return printable(cell)
-        shown = printable(cell.text), cell.key and min(cell.key, _LARGEST_KEY), cell.tone
+        group, key = cell.order or ("", cell.key)
+        order = None if key is None else max(-_LARGEST_KEY, min(key, _LARGEST_KEY))
+        shown = printable(cell.text), (printable(group), order) if group else order, cell.tone
         return (*shown, [self._cells[name] for name in cell.hidden]) if cell.hidden else shown
 
     def _widget(self, block: Table | Charts | NodeMap) -> dict[str, Any]:
@@ -197,6 +206,7 @@ class _BodyWriter:
                 | {
                     "title": printable(chart.title),
                     "note": printable(chart.note),
+                    "stuck": printable(chart.stuck),
                     "series": [(printable(name), points) for name, points in chart.series],
                 }
                 for chart in block.charts
@@ -220,7 +230,8 @@ def _in_full(cell: str | Cell) -> str | Cell:
     """The cell without its short form, so that equal ones are sent once."""
     if isinstance(cell, str) or cell.short is None:
         return cell
-    return cell.text if cell.key is None and not cell.tone and not cell.hidden else cell._replace(short=None)
+    full = cell._replace(short=None)
+    return cell.text if full == Cell(cell.text) else full
 
 
 def _texts(texts: Iterable[str]) -> list[str]:

@@ -23,19 +23,21 @@ function ticks(top, unit, most) {
   return Array.from({ length: Math.max(1, Math.ceil(top / step)) + 1 }, (_, index) => index * step);
 }
 
-function drawChart({ title, note, series, x, y, goal, tone }, wide) {
+function drawChart({ title, note, series, x, y, goal, tone, stuck }, wide) {
   const [width, height, left, right, top, bottom] = wide ? [540, 240, 52, 18, 10, 24] : [350, 140, 40, 18, 10, 22];
   const all = series.flatMap(([, points]) => points);
   const moments = [...new Set(all.map((point) => point[0]))].sort((a, b) => a - b);
   const start = moments[0] ?? 0;
   const length = moments.at(-1) - start || 1;
+  // A chart with a goal goes on a little after the last change, so that its end can be seen.
+  const tail = goal ? 34 : 0;
   const levels = ticks(all.reduce((most, point) => Math.max(most, point[1]), goal ? goal[1] : 0), y, 4);
   // A little room on the left shows the level from before a change at time zero.
-  const px = (value) => (left + 6 + ((value - start) / length) * (width - left - right - 6)).toFixed(1);
+  const px = (value) => (left + 6 + ((value - start) / length) * (width - left - right - tail - 6)).toFixed(1);
   const py = (value) => (height - bottom - (value / levels.at(-1)) * (height - top - bottom)).toFixed(1);
   const across = (value, kind) => svg("line", { class: kind, x1: left, x2: width - right, y1: py(value), y2: py(value) });
   const colour = (index) => (series.length === 1 && tone ? tone : `series-${index % 6}`);
-  const picture = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", tabindex: 0, "aria-label": `${title}. ${note}` });
+  const picture = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", tabindex: 0, "aria-label": [title, stuck, note].filter(Boolean).join(". ") });
   for (const level of levels) {
     picture.append(across(level, "grid"), svg("text", { class: "level", x: left - 6, y: py(level) }, WORDS[y](level)));
   }
@@ -43,11 +45,23 @@ function drawChart({ title, note, series, x, y, goal, tone }, wide) {
     picture.append(svg("text", { x: px(start + moment), y: height - 6 }, WORDS[x](start + moment)));
   }
   if (goal) picture.append(across(goal[1], "goal"));
+  // What stays missing is hatched, from the last change on, and the line ends in an arrow.
+  function forGood(points, colour) {
+    const last = points.at(-1)[1];
+    const since = points[points.findLastIndex(([, value]) => value !== last) + 1][0];
+    const [low, high, end] = [+py(last), +py(Math.max(last, goal?.[1] ?? 0)), width - right];
+    let hatch = "";
+    for (let at = end; at >= px(since) && high < low; at -= 6) hatch += `M${at},${low}V${high}`;
+    const arrow = `M${end + 9},${low}l-10,-5v10z`;
+    return [svg("path", { class: `missing ${colour}`, d: hatch }), svg("path", { class: `arrow ${colour}`, d: arrow })];
+  }
   series.forEach(([, points], index) => {
     if (!points.length) return;
     const d = `M${left},${py(points[0][1])}${points.map(([at, value]) => `H${px(at)}V${py(value)}`).join("")}`;
-    if (series.length === 1) picture.append(svg("path", { class: `area ${colour(index)}`, d: `${d}V${py(0)}H${left}` }));
-    picture.append(svg("path", { class: `line ${colour(index)}`, d }));
+    const whole = tail ? `${d}H${width - right}` : d;
+    if (series.length === 1) picture.append(svg("path", { class: `area ${colour(index)}`, d: `${whole}V${py(0)}H${left}` }));
+    if (stuck) picture.append(...forGood(points, colour(index)));
+    picture.append(svg("path", { class: `line ${colour(index)}`, d: whole }));
   });
   const cursor = svg("line", { class: "cursor", y1: top, y2: height - bottom, visibility: "hidden" });
   picture.append(cursor);
@@ -79,7 +93,8 @@ function drawChart({ title, note, series, x, y, goal, tone }, wide) {
   for (const leaving of ["pointerleave", "blur"]) picture.addEventListener(leaving, () => point(null));
   const key = (name, index) => h("span", {}, h("i", { class: `swatch ${colour(index)}` }), name, " ", values[index]);
   const legend = series.length > 1 ? [h("p", { class: "legend" }, ...series.map(([name], index) => key(name, index)))] : [];
-  return h("figure", { class: "panel" }, h("figcaption", {}, title), readout, picture, ...legend);
+  const tag = stuck ? [" ", h("span", { class: `tag ${tone}` }, stuck)] : [];
+  return h("figure", { class: "panel" }, h("figcaption", {}, title, ...tag), readout, picture, ...legend);
 }
 
 function drawCharts(holder, { label, wide, charts }) {
@@ -87,8 +102,11 @@ function drawCharts(holder, { label, wide, charts }) {
   const list = listing({
     label,
     items: charts,
-    words: (chart) => chart.title,
-    draw: (shown) => grid.replaceChildren(...shown.map((chart) => drawChart(chart, wide))),
+    words: (chart) => `${chart.title} ${chart.stuck}`,
+    draw(shown) {
+      grid.replaceChildren(...shown.map((chart) => drawChart(chart, wide)));
+      return grid.children;
+    },
     step: wide ? charts.length : 6,
     searchFrom: wide ? Infinity : 7,
   });

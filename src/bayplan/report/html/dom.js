@@ -24,30 +24,23 @@ function chooser(label, names, choose) {
   return h("label", {}, label, " ", select);
 }
 
-// A search box and a button for more, around a list of which only the start is drawn.
-function listing({ label, items, words, draw, step, searchFrom }) {
-  const search = h("input", { type: "search", placeholder: "Search", "aria-label": `Search ${label}` });
-  const status = h("span", { class: "dim", role: "status" });
-  const more = button("Show more", () => show(most * 3), { class: "more" });
-  const lowered = new Map();
-  let most = step;
-  function matches(item, terms) {
-    if (!lowered.has(item)) lowered.set(item, words(item).toLowerCase());
-    return terms.every((term) => lowered.get(item).includes(term));
-  }
-  function show(limit = most) {
-    most = limit;
-    const terms = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const found = terms.length ? items.filter((item) => matches(item, terms)) : items;
-    draw(found.slice(0, most), terms);
-    const total = terms.length ? `${counted(found.length)} of ${counted(items.length)} match` : counted(items.length);
-    status.textContent = found.length > most ? `${total}, first ${counted(most)} shown` : terms.length ? total : "";
-    if (found.length <= most && document.activeElement === more) search.focus({ preventScroll: true });
-    more.hidden = found.length <= most;
-  }
-  search.addEventListener("input", () => show(step));
-  const tools = h("div", { class: "tools" }, search, status);
-  tools.hidden = items.length < searchFrom;
-  show();
-  return { tools, more, show };
+// While the page is printed, nothing waits behind a button. Each listener is called as that begins and ends.
+const paper = { active: false, listeners: [] };
+for (const [event, active] of [["beforeprint", true], ["afterprint", false]]) {
+  addEventListener(event, () => {
+    if (paper.active === active) return;
+    paper.active = active;
+    const focused = document.activeElement;
+    for (const listener of [...paper.listeners]) listener();
+    if (focused?.isConnected) focused.focus({ preventScroll: true });
+  });
+}
+
+// A table that is too wide for its panel is stacked: each row becomes a block of labelled values.
+// The outer tables come first, since they set the room of those within them.
+function fitTables() {
+  const wide = [...document.querySelectorAll(".scroll:not(.stacked)")].filter((it) => it.scrollWidth > it.clientWidth);
+  const all = new Set(wide);
+  for (const panel of wide) if (!all.has(panel.parentNode.closest(".scroll"))) panel.classList.add("stacked");
+  if (wide.length) fitTables();
 }

@@ -1,4 +1,12 @@
 
+// Names without a domain that they share, such as .ec2.internal, where that leaves them apart.
+function shortNames(names) {
+  const parts = names.map((name) => /^([^.]*[^.\d][^.]*)(\.[\w.-]+)$/.exec(name));
+  const isShared = (domain) => parts.filter((each) => each?.[2] === domain).length > 1;
+  const short = parts.map((each, at) => (each && isShared(each[2]) ? each[1] : names[at]));
+  return new Set(short).size === names.length ? short : names;
+}
+
 // Each node is a tile with a bar for before and one for after. The arrow keys walk the tiles.
 function drawMap(holder, { label, resources, zones, changes }) {
   const nodes = zones.flatMap(([, some]) => some);
@@ -10,9 +18,10 @@ function drawMap(holder, { label, resources, zones, changes }) {
   }
   const describe = ([name, state, fills]) =>
     `${name}${state ? ` (${state})` : ""}: ${resources.map((each, at) => `${each} ${both(fills[at])}`).join(", ")}`;
+  const names = size === "named" ? shortNames(nodes.map(([name]) => name)) : [];
   const tiles = nodes.map((node, index) => {
-    const [name, state] = node;
-    const words = size === "named" ? [h("b", {}, name), h("span"), h("i")] : [];
+    const [, state] = node;
+    const words = size === "named" ? [h("b", {}, names[index]), h("span"), h("i")] : [];
     return h("div", { id: `node-${index}`, role: "option", "aria-label": describe(node), "data-state": state, class: "tile" }, ...words);
   });
   function paint(resource) {
