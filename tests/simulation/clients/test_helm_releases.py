@@ -268,3 +268,16 @@ def test_a_hand_written_object_counts_as_applied():
     cluster = [*nodes(1), labelled(CACHE, team="a")]
     answer = ask("plan", cluster, with_meta(WEB, labels={"team": "a"}), prune_selector="team=a")
     assert "Deployment/default/cache" in answer.deleted
+
+
+def test_a_manifest_without_a_namespace_goes_where_its_release_is(tmp_path):
+    def in_shop(name):
+        live = owned(config(name, namespace="shop"))
+        return annotated(live, **{"meta.helm.sh/release-namespace": "shop"})
+
+    bare = config("bare") | {"metadata": {"name": "bare"}}
+    change = rendered(tmp_path, config("named", namespace="shop"), bare)
+    cluster = [*nodes(1), made(obj("v1", "Namespace", "shop")), in_shop("named"), in_shop("bare")]
+    answer = bayplan.plan(bayplan.load(cluster), [change, bare | {"metadata": {"name": "beside"}}], seed=0)
+    assert answer.deleted == ()
+    assert {each.given.key for each in answer.played.applied} == {"shop/named", "shop/bare", "default/beside"}
