@@ -32,6 +32,7 @@ SECRET = "hunter2-marker"
 QUEUE = resource(size=3, resources=needs("100m"), password=SECRET)
 COPIES = {"spec.size": "replicas", "spec.resources": "container.resources"}
 ROW = {"kind": "Queue.example.com", "makes": "Pods", "copies": COPIES}
+PODS = "operators:\n- kind: Q.a.io\n  makes: Pods\n  "
 CLUSTER = [*NODES, QUEUE, *members(QUEUE)]
 
 
@@ -58,6 +59,17 @@ def test_pods_are_rolled_as_the_row_says(rolls, updated, lowest):
 def test_a_field_is_unknown_until_the_row_covers_it():
     change = changed(QUEUE, topics=["a"])
     assert (plan(change).verdict, plan(change, harmless=["spec.top*"]).verdict) == ("unknown", "ok")
+
+
+def test_a_table_that_is_given_twice_counts_once():
+    loaded = bayplan.load(CLUSTER, operator=[table(), table()])
+    assert row(bayplan.plan(loaded, [changed(QUEUE, size=4)]), "bus").ready == 4
+
+
+def test_each_over_what_is_no_list_is_unknown():
+    answer = plan(changed(QUEUE, size=4), each="spec.size", name="{item}")
+    assert answer.verdict == "unknown"
+    assert "that is no list" in answer.not_modelled[0].reason
 
 
 def test_the_only_owned_workload_needs_no_name():
@@ -95,6 +107,22 @@ def test_a_row_vouches_for_a_budget():
             "operators:\n- kind: Q.a.io\n  makes: Pods\n  defaults: {pod.hostname: '{parent}'}",
             "{parent} stands for",
         ),
+        (f"{PODS}copies: {{spec.a: container.resorces}}", "no field resorces. Did you mean resources?"),
+        (f"{PODS}copies: {{spec.a: containers.b.image.tag}}", "leads into a list or a plain value"),
+        (f"{PODS}copies: {{spec.a: workload.strategy}}", "a StatefulSetSpec has no field strategy"),
+        (f"{PODS}copies: {{'spec.a[0]': replicas}}", "is no field of the resource"),
+        (f"{PODS}defaults: {{replicas: many}}", "t.yaml:4: operators[0].defaults.replicas: Expected `int"),
+        (f"{PODS}defaults: {{claims.data: 1Gi}}", "Expected `object`"),
+        (f"{PODS}plural: ../pods", "Kubernetes takes no '../pods' there"),
+        (f"{PODS}name: '{{name'", "Kubernetes takes no '{name' there"),
+        (f"{PODS}labels: {{a: b c}}", "Kubernetes takes no 'b c' there"),
+        (f"{PODS}firstNumber: -1", "Expected `int` >= 0"),
+        (f"{PODS}parent: {{kind: Q.a.io, label: a}}", "its own parent"),
+        (
+            f"{PODS}\n- kind: Q.a.io\n  makes: Pods",
+            "t.yaml:5: operators[1]: it makes the same as operators[0]",
+        ),
+        ("operators: []\nversion: 1", "t.yaml:2: version: there is no such setting"),
         ("operators:\n- kind: JobSet.jobset.x-k8s.io", "bayplan plays JobSet.jobset.x-k8s.io itself"),
     ],
 )

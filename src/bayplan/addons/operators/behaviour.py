@@ -43,7 +43,9 @@ class TabledOperators(KnownOperator, FollowedKinds):
 
             # A worker has yet to learn what they read.
             read_tables(tables)
-        self._own = [row for table in tables for row in table.operators]
+        # Of two tables that make the same thing, the later holds.
+        rows = (row for table in tables for row in table.operators)
+        self._own = list({row.product if row.makes else id(row): row for row in rows}.values())
         parents = {row.parent.kind for row in self._own if row.parent}
         self.kinds = KNOWN_KINDS | parents | {row.kind for row in self._own if row.makes or row.harmless}
 

@@ -8,6 +8,7 @@ import msgspec
 
 from bayplan.addons.operators.coverage import uncovered
 from bayplan.addons.operators.dialects import DIALECTS
+from bayplan.addons.operators.fields import read, source_path
 from bayplan.addons.operators.making import Maker, Step
 from bayplan.addons.operators.parts import Part, parts_of, scope_of
 from bayplan.addons.operators.pods import PodMaker
@@ -93,6 +94,9 @@ class Follower:
             reasons.append(
                 f"it {verb} {listing(fields)}, which may reach its pods; no table of --operator covers {it}"
             )
+        for field in (row.each for row in rows if row.each and row.kind == kind):
+            if not isinstance(read(after, source_path(field)) or [], list):
+                reasons.append(f"its row has `each: {field}`, and that is no list")
         for dialect in dict.fromkeys(row.dialect for row in rows):
             reasons += DIALECTS[dialect].doubts(before, after)
         return True

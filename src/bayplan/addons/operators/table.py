@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path as FilePath
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from bayplan import manifests
 from bayplan.addons.operators import reads_of
 from bayplan.addons.operators.fields import TARGETS, is_target
+from bayplan.addons.operators.targets import misfit, unknown_field
+from bayplan.apiserver.validation.names import dns_label, label_value, qualified_name, subdomain
 from bayplan.engine.inputs import Input
 from bayplan.errors import InputError
 from bayplan.manifests.bad_values import dotted
@@ -22,7 +24,7 @@ from bayplan.objects.meta import Origin, Path
 from bayplan.objects.reads import Reads, register_reads
 
 _KIND = re.compile(r"[A-Z][A-Za-z0-9]*(\.[a-z0-9][a-z0-9-]*){2,}")
-_SOURCE = re.compile(r"(parent\.)?(spec|metadata\.labels|metadata\.annotations)\.\S+|item\.\S+")
+_SOURCE = re.compile(r"(parent\.)?(spec|metadata\.labels|metadata\.annotations)\.[^\s\[]+|item\.[^\s\[]+")
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _CHOICES = {
     "makes": "DaemonSet, Deployment, StatefulSet or Pods",
@@ -69,7 +71,7 @@ class Row(_Entry, frozen=True):
     storage: Literal["expands", "restarts"] | None = None
     rolls: Literal["one-by-one", "all-at-once", "never"] = "one-by-one"
     last: dict[str, str] = {}
-    first_number: int = 0
+    first_number: Annotated[int, msgspec.Meta(ge=0)] = 0
     budgets: Literal["fixed"] | None = None
     budgets_lifted_by: str = ""
     budgets_follow: bool = False
@@ -80,6 +82,11 @@ class Row(_Entry, frozen=True):
     def read_fields(self) -> list[str]:
         """Those whose values count, and not only whether they change."""
         return [*self.copies, *self.paused_by, *filter(None, (self.shards, self.each and "item.name"))]
+
+    @property
+    def product(self) -> tuple[object, ...]:
+        """Equal for rows that would make the same thing."""
+        return self.kind, self.makes, self.name, self.when
 
 
 class Table(_Entry, frozen=True):
@@ -142,9 +149,14 @@ class _Reader:
             table = msgspec.convert(self._origin.document(), Table)
         except msgspec.ValidationError as error:
             raise self._mistyped(error) from None
+        first: dict[object, int] = {}
         for index, row in enumerate(table.operators):
-            for path, problem, mend in (*_kind_faults(row), *_field_faults(row), *_name_faults(row)):
-                raise self._error(("operators", index, *path), problem, mend)
+            for find in _kind_faults, _field_faults, _name_faults, _spelling_faults:
+                for path, problem, mend in find(row):
+                    raise self._error(("operators", index, *path), problem, mend)
+            if row.makes and (earlier := first.setdefault(row.product, index)) != index:
+                problem = f"it makes the same as operators[{earlier}]"
+                raise self._error(("operators", index), problem, "Join the two, or give each its own `name`.")
         return table
 
     def _error(self, path: Path, problem: str, mend: str) -> InputError:
@@ -154,9 +166,12 @@ class _Reader:
         problem, _, place = str(error).partition(" - at `$")
         steps = re.findall(r"\.(\w+)|\[(\d+)\]", place)
         path: Path = tuple(int(index) if index else name for name, index in steps)
+        unknown = re.search("unknown field `(.*)`", problem)
+        if not path and unknown and "operators" in self._origin.document():
+            return self._error((unknown[1],), "there is no such setting", "A table has only `operators`.")
         if not path:
             return self._error((), "this is no table of operators", f"Put its rows under `operators`. {_SEE}")
-        if unknown := re.search("unknown field `(.*)`", problem):
+        if unknown:
             near = difflib.get_close_matches(unknown[1], Row.__struct_encode_fields__, 1)
             mend = f"Did you mean {near[0]}?" if near else _SEE
             return self._error((*path, unknown[1]), "there is no such setting", mend)
@@ -175,6 +190,8 @@ def _kind_faults(row: Row) -> Iterator[_Fault]:
             yield path, f"{kind!r} is no custom kind", "Write Kind.group, as in Queue.example.com."
         elif any((each.kind, each.group) == (name, group) for each in KNOWN_RESOURCES.values()):
             yield path, f"bayplan plays {kind} itself", "Take the row out."
+    if row.parent and row.parent.kind == row.kind:
+        yield ("parent", "kind"), "a kind cannot be its own parent", "Name the other kind."
     if row.makes is None and (row.copies or row.restarts):
         mend = "Add `makes`: StatefulSet, Deployment, DaemonSet or Pods."
         yield (), "it does not say what the operator makes", mend
@@ -199,6 +216,11 @@ def _field_faults(row: Row) -> Iterator[_Fault]:
     for path, target in (*targets, *[(("defaults", each), each) for each in row.defaults]):
         if not is_target(target):
             yield path, f"{target!r} is nothing that a field can be copied to", f"Use {TARGETS}."
+        elif fault := unknown_field(target, row.makes):
+            yield path, *fault
+    for target, value in row.defaults.items():
+        if problem := misfit(target, value):
+            yield ("defaults", target), problem, "Write the value as a workload's manifest would have it."
 
 
 def _name_faults(row: Row) -> Iterator[_Fault]:
@@ -217,3 +239,17 @@ def _name_faults(row: Row) -> Iterator[_Fault]:
                 yield path, f"{{{word}}} stands for nothing here", f"Use {{{'} or {'.join(known)}}}."
     if row.each and "{item}" not in row.name:
         yield ("name",), "every item would make a workload of the same name", "Put {item} into `name`."
+
+
+def _spelling_faults(row: Row) -> Iterator[_Fault]:
+    """Of what goes into the name of an object, a label or the address of a request."""
+    texts: list[tuple[Path, str, Callable[[str], object]]] = [
+        (("name",), row.name, subdomain),
+        (("container",), row.container, dns_label),
+        *[(("plural",), each, dns_label) for each in filter(None, [row.plural])],
+        *[(("labels", key), key, qualified_name) for key in row.labels],
+        *[(("labels", key), value, label_value) for key, value in row.labels.items()],
+    ]
+    for path, text, grammar in texts:
+        if grammar(_PLACEHOLDER.sub("a", text)):
+            yield path, f"Kubernetes takes no {text!r} there", "Use lower-case letters, digits and dashes."
