@@ -1,5 +1,7 @@
 """The cures for stuck drains, upgrades and daemons. Each is replayed from its own arguments."""
 
+import json
+
 import pytest
 
 from tests.fixes.replaying import fixes, patches
@@ -78,6 +80,16 @@ def with_disk(key, value):
         obj("v1", "PersistentVolume", "disk", spec=spec),
         obj("v1", "PersistentVolumeClaim", "data-db-0", "default", spec=claim),
     ]
+
+
+def test_an_upgrade_that_takes_the_local_disks_of_an_ordered_set(tmp_path):
+    *_, default, _, disk, claim = with_disk(HOST, "n0")
+    cluster = [*nodes(3), default, database(3), budget("db", "db", maxUnavailable=1)]
+    for index in range(3):
+        text = json.dumps([disk, claim]).replace("db-0", f"db-{index}").replace('"n0"', f'"n{index}"')
+        cluster += json.loads(text.replace('"disk"', f'"disk-{index}"'))
+    offered = summaries(tmp_path, cluster, (), "drain n0 n1 n2 --rolling --surge 1")
+    assert offered[-1].startswith("Gives up the data of data-db-0, data-db-1 and data-db-2: delete")
 
 
 def test_an_upgrade_that_takes_a_local_disk(tmp_path):

@@ -215,3 +215,10 @@ def test_kubelets_that_refuse_for_different_reasons_are_each_quoted():
     (finding,) = bayplan.explain(cluster, "pod/new").findings
     assert finding.summary == "The kubelet will refuse new with SMTAlignmentError or TopologyAffinityError."
     assert [each[:6] for each in finding.details] == ["On n0,", "On n1,"]
+
+
+def test_a_pod_on_a_dead_node_is_said_to_count_for_its_zone():
+    cluster = [node(f"n{zone}", zone=zone) for zone in "abc"]
+    answer = ask("fail", [*cluster, deployment("web", 3, affinity=anti_affinity("web", ZONE))], "na")
+    assert "it needs another zone" in answer.findings[0].summary
+    assert answer.findings[0].summary.endswith("counting what is left on the dead na.")

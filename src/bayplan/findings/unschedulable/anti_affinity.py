@@ -6,6 +6,7 @@ from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.findings.unschedulable.causes import (
     NodeGroup,
 )
+from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
 from bayplan.scheduler.judgement import Judgement
 from bayplan.scheduler.rejections import Repelled
@@ -60,6 +61,10 @@ def too_few_domains(
     needs = another(len(taken), noun) if more == 1 else f"{more:,} more {noun}s"
     some = "one" if all(each.count == 1 for each in taken.values()) else "at least one"
     full = f"{listing(sorted(taken))} {agree(len(taken), 'has', 'each have')} {some}"
+    hosts = (store.get(Node, rival.spec.node_name) for rival in rivals)
+    if down := [each.key for each in hosts if each and not each.ready]:
+        needs = f"another {noun}" if more == 1 else needs
+        full += f", counting what is left on the dead {listing(sorted(down), 2)}"
     return f"it needs {needs}, because {rule} allows one such pod per {noun}, and {full}"
 
 

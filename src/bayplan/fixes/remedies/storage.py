@@ -21,6 +21,7 @@ from bayplan.objects.storage import CSIDriver, CSINode, PersistentVolume, Persis
 from bayplan.objects.workloads import StatefulSet
 from bayplan.scheduler.rejections import ClaimProblem, MissingDriver
 from bayplan.simulation.question import Drain
+from bayplan.simulation.subjects import current, pods_of_subject
 from bayplan.store.csi_drivers import AUTO_MODE_DRIVER, AUTO_MODE_LABEL, driver_presence
 from bayplan.wording import agree
 
@@ -172,7 +173,10 @@ def _start_afresh(context: FixContext, pod: Pod, key: str) -> Iterator[Escalatio
         # The upgrade would stall again at the next node that has such a disk.
         doomed = {*[each.name for each in run.drain.nodes], *run.drain.not_reached}
         staying = [node for node in staying if node.key not in doomed]
-    claims = {each: one for one in (pod, *context.pods) for each in one.claim_keys}
+    # A StatefulSet makes no later pod while an earlier one waits.
+    earlier = current(before, context.subject)
+    pods = (*(pods_of_subject(before, earlier) if earlier else ()), pod, *context.pods)
+    claims = {each: one for one in pods for each in one.claim_keys}
     lost = sorted(each for each in claims if _is_gone(context, each, staying))
     deletes = [Target.of(claim) for each in lost if (claim := before.get(PersistentVolumeClaim, each))]
     if not deletes:
