@@ -14,6 +14,8 @@ settings.load_profile("seeded")
 
 # Without -c a command reads the current context, which must never be one of the machine's.
 os.environ["KUBECONFIG"] = os.devnull
+# The age of a dump is counted up to this, so that no report changes while a test runs, or as the years pass.
+os.environ["BAYPLAN_NOW"] = "2026-06-01T00:00:00Z"
 # Text in a pipe is wrapped at this width, where it is set.
 os.environ.pop("COLUMNS", None)
 os.environ.pop("KUBERNETES_SERVICE_HOST", None)

@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from bayplan.results.answers import TemplateDifference as TemplateDifference
     from bayplan.results.answers import Verdict as Verdict
     from bayplan.results.answers import WorkloadState as WorkloadState
+    from bayplan.results.dump import Dump as Dump
     from bayplan.results.nodes import CgroupFiles as CgroupFiles
     from bayplan.results.nodes import ContainerOnNode as ContainerOnNode
     from bayplan.results.nodes import DrainedNode as DrainedNode
@@ -75,6 +76,7 @@ _NAMES = {
         "LeftAlone Loss Moment NotModelled ObjectChange Outcome PodExplanation PodState Preemption "
         "Rejected Runs ShipmentState TemplateDifference Verdict WorkloadState"
     ),
+    "results.dump": "Dump",
     "results.nodes": "CgroupFiles ContainerOnNode DrainedNode NodeAdded NodeRemoved OnNode PodStop Refused",
     "results.replay": "JobResult PolicyResult Replay Waits",
     "results.sizing": "Kept PoolState Sizing Unmet",

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from bayplan import addons, manifests
 from bayplan.api.public import public
 from bayplan.engine.cluster import LoadedCluster, Recipe
+from bayplan.engine.dating import dump_of
 from bayplan.engine.inputs import Input, Inputs, as_list, read
 from bayplan.engine.release import find_release, read_options
 from bayplan.errors import InputError, Notice
@@ -40,6 +41,7 @@ class Cluster:
 
     def __init__(self, loaded: LoadedCluster) -> None:
         self._loaded = loaded
+        self._dump = dump_of(loaded.world.api)
         self._server: RealServer | None = None
 
 

@@ -93,6 +93,8 @@ class ApiServer:
         self.admission = Admission(store, clock, release, extensions, self.ledger, self._notify)
         # The objects that came from a cluster, as they were loaded. It never changes.
         self.dump = _NO_DUMP
+        # The latest of their timestamps. Forks do not have it.
+        self.newest_in_dump: datetime | None = None
         self._uids = 0
         self._last_bound: tuple[PodStatus | None, datetime, PodStatus] = None, clock.now, PodStatus()
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import UTC, datetime
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -100,6 +101,7 @@ class _Reader:
 
     def read(self, secret_names: bool) -> ClusterContents:
         announce(f"Connecting to {self._client.server}")
+        began = datetime.now(UTC).replace(microsecond=0)
         version, emulated = self._client.versions()
         self._discovery = ServerDiscovery(self._client)
         for kind in sorted(reads.RESOURCES, key=lambda kind: _ORDER.get(kind, 0)):
@@ -109,6 +111,7 @@ class _Reader:
             self._collection(reads.SECRET, _SECRETS, namespaced=True)
         header = Snapshot(
             server_version=version,
+            taken_at=began,
             emulated_version=emulated,
             unread=self._unread,
             read=frozenset(self._read),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import Annotated
 
 import msgspec
@@ -58,6 +59,8 @@ class Snapshot(msgspec.Struct, frozen=True, rename="camel"):
 
     format: int = FORMAT
     server_version: str = ""
+    # When the reading of the cluster began. None in a cleaned dump, whose objects alone can tell.
+    taken_at: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
     # Such as "1.33", where the server emulates a release that is older than itself.
     emulated_version: str = ""
     # A control-plane pod's key → the flags of its digested command that say which release to play.
@@ -109,7 +112,7 @@ class Snapshot(msgspec.Struct, frozen=True, rename="camel"):
         written = _with_kinds(self, qualified) if self.digested else self
         fields: Document = msgspec.to_builtins(replace(written, key=None), order="deterministic")
         del fields["(key)"]
-        for name in "salt", "plainConfigMaps", "emulatedVersion", "controlPlaneFlags", "extracts":
+        for name in "salt", "takenAt", "plainConfigMaps", "emulatedVersion", "controlPlaneFlags", "extracts":
             if not fields[name]:
                 del fields[name]
         return {"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": "snapshot"}, **fields}

@@ -40,6 +40,10 @@ def render(answer: Answer, output: str, style: Style, *, plain: bool = False) ->
         yield from writer.write(answer, timeline=style.timeline)
         return
     document = answer.documents[output, style] if answer.documents else _document(answer, output, style)
+    if answer.dump:
+        from bayplan.report.age import age_sentence
+
+        document = document._replace(age=age_sentence(answer.dump))
     yield writer.write(document, verbose=style.verbose, **({"plain": plain} if output == "text" else {}))
 
 

@@ -39,6 +39,7 @@ def _fields(answer: Answer, timeline: bool) -> dict[str, Any]:
     fields: dict[str, Any] = {
         "apiVersion": API_VERSION,
         "kubernetesVersion": answer.kubernetes_version,
+        "dump": answer.dump,
         "verdict": answer.verdict,
         "findings": list(map(_finding, answer.findings)),
         "notModelled": answer.not_modelled,

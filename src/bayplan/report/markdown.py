@@ -68,7 +68,8 @@ class _Writer:
         for section in document.sections:
             yield from self._section(section)
         rest = " Some is left out; `-o html` and `-o json` have more." if self._shortened else ""
-        yield f"<sub>As Kubernetes {document.kubernetes_version} would play it.{rest}</sub>"
+        age = document.age and f" {document.age}"
+        yield f"<sub>As Kubernetes {document.kubernetes_version} would play it.{age}{rest}</sub>"
 
     def _section(self, section: Section) -> Iterator[str]:
         title = section.title if section.count is None else f"{section.title} ({section.count:,})"

@@ -12,6 +12,7 @@ from msgspec import json, structs
 
 from bayplan.errors import Notice, Source
 from bayplan.results.document import Document, Section
+from bayplan.results.dump import Dump
 from bayplan.results.listings import Listing, Lists
 from bayplan.results.nodes import DrainedNode, NodeAdded, NodeRemoved, OnNode, PodStop
 from bayplan.results.problems import Problem
@@ -365,6 +366,8 @@ class Answer:
     lists: Lists = field(default_factory=dict, repr=False)
     # Sentences that follow the headline of an answer that is ok.
     remarks: tuple[str, ...] = field(default=(), repr=False)
+    # None for a live cluster, and for one that is written by hand.
+    dump: Dump | None = field(default=None, repr=False)
     # For the reports and the search for fixes: the question with the worlds before and after it, and
     # what each finding was made from.
     played: Run = field(repr=False, metadata=SIMULATION)

@@ -262,3 +262,5 @@ class Document(NamedTuple):
     verdict: str
     headline: str
     sections: Sequence[Section]
+    # A sentence on how old the dump is, if the answer is about one.
+    age: str = ""

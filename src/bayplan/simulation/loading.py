@@ -56,7 +56,8 @@ def load_cluster(
     # In the order that kubectl lists them, whatever the order of the input.
     dumped = sorted((obj for obj in distinct if obj.metadata.uid), key=attrgetter("identity"))
     written = [obj for obj in distinct if not obj.metadata.uid]
-    start = max(_timestamps(distinct), default=_UNDATED_START)
+    newest = max(_timestamps(dumped), default=None)
+    start = max(filter(None, (newest, *_timestamps(written))), default=_UNDATED_START)
     api = ApiServer(
         Store(Gaps([*dumped, *written], snapshot)), Clock(start), random.Random(seed), release, extensions
     )
@@ -66,7 +67,7 @@ def load_cluster(
     for obj in sorted(dumped, key=lambda obj: type(obj) is not ResourceQuota):
         api.store.put(obj)
     api.admission.quotas.note_unseen()
-    api.dump = api.store.fork()
+    api.dump, api.newest_in_dump = api.store.fork(), newest
     api.admission.learn_from(api.dump)
     _imply_classes(api, dumped, written)
     api.is_loading = True

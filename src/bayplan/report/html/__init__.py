@@ -95,6 +95,8 @@ class _BodyWriter:
         _add(header, "p", "dim", f"bayplan {document.command} · Kubernetes {document.kubernetes_version}")
         title = _add(header, "h1")
         _add(title, "span", "verdict", document.verdict).tail = f" {printable(document.headline)}"
+        if document.age:
+            _add(header, "p", "dim", document.age)
         nav = _add(body, "nav", aria_label="Sections")
         main = _add(body, "main")
         _add(main, "noscript", text="Tables, charts and the map of nodes need JavaScript.")

@@ -40,6 +40,10 @@ def write(document: Document, *, verbose: bool = False, plain: bool = False) -> 
             page.gap()
         _section(page, section)
         after_footnote = is_footnote
+    if document.age:
+        if not after_footnote:
+            page.gap()
+        page.line((document.age, "dim"))
     return page.finish()
 
 
