@@ -27,7 +27,7 @@ def run(*command, cwd):
 def built_wheel(source):
     run(sys.executable, "-m", "build", "--wheel", cwd=source)
     [wheel] = source.glob("dist/*.whl")
-    return wheel.as_uri()
+    return str(wheel)
 
 
 def git_url(source):
@@ -64,7 +64,7 @@ def test_the_tutorial_works_word_for_word(publish, tmp_path):
             script += f"{{ {commands}}} 2>&1 && echo exit 0 || echo exit $?\n"
             expected.append(f"{shown}exit {int(shown.startswith('BLOCKED'))}\n")
     if publish is built_wheel:
-        script += 'pip install "bayplan[all] @ $SOURCE" >&2\n'
+        script += 'pip install "$SOURCE[all]" >&2\n'
 
     assert expected
     assert PROGRESS.sub("", run("bash", "-ec", script, cwd=tmp_path)) == "".join(expected)
