@@ -124,6 +124,14 @@ def test_no_column_is_cut_from_paper(visit):
     assert cut_off(page, ":is(th, td)") == []
 
 
+def test_the_head_of_a_table_is_plain_text_on_paper(visit):
+    page = visit(page_of(rows=table("row", 2)))
+    page.emulate_media(media="print")
+    head = page.locator("th").first
+    assert not head.locator("button").is_visible()
+    assert head.evaluate("e => getComputedStyle(e, '::before').content") == '"Name"'
+
+
 def test_a_workload_that_never_recovers_has_a_chart_of_its_own_kind(visit):
     apart = {"topologyKey": HOST, "labelSelector": {"matchLabels": {"app": "apart"}}}
     affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}

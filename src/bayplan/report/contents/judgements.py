@@ -110,7 +110,7 @@ def _alternative(pods: Sequence[_JudgedPod], room: int, medium: Medium) -> Alter
         blocks.append(Text(judgement.message, quoted=True))
     if nomination := judgement.preemption:
         victims = [each.key for each in nomination.victims]
-        most = 3 if medium.brief else len(victims) if medium.terminal else 10
+        most = 3 if medium.brief else len(victims) if medium.terminal or medium.pictures else 10
         blocks.append(Text(f"It would preempt {listing(victims, most)} on {nomination.node}."))
     if judgement.scores:
         blocks += _scores(judgement, node, room // 2 + 1, medium)

@@ -108,9 +108,10 @@ function drawTable(holder, { label, layout, rows, details, searchFrom = 4 }, sha
   }
   const restore = button("First order", () => arrange(), { hidden: true });
   const sorts = !whole && rows.length > 1;
-  const heads = header.map((name, at) =>
-    h("th", { scope: "col", class: `${align(at)}${name.length > LONGEST_HEAD ? " wordy" : ""}` }, sorts ? button(name, () => sort(at)) : name),
-  );
+  const heads = header.map((name, at) => {
+    const classes = `${align(at)}${name.length > LONGEST_HEAD ? " wordy" : ""}`;
+    return h("th", { scope: "col", class: classes, "data-label": name }, sorts ? button(name, () => sort(at)) : name);
+  });
   const table = h("table", { "aria-label": label }, h("thead", {}, h("tr", {}, ...heads)), body);
   list.tools.append(...(details?.filter((each) => each.length).length > 1 ? [allOpener(openAll)] : []), restore);
   holder.append(list.tools, h("div", { class: "panel scroll" }, table), list.more);
