@@ -7,6 +7,7 @@ TYPE_CHECKING = False
 
 if TYPE_CHECKING:
     from bayplan.api.change_arguments import Change as Change
+    from bayplan.api.check import check as check
     from bayplan.api.cluster import Cluster as Cluster
     from bayplan.api.cluster import load as load
     from bayplan.api.questions import drain as drain
@@ -44,6 +45,13 @@ if TYPE_CHECKING:
     from bayplan.results.answers import TemplateDifference as TemplateDifference
     from bayplan.results.answers import Verdict as Verdict
     from bayplan.results.answers import WorkloadState as WorkloadState
+    from bayplan.results.check import Agreement as Agreement
+    from bayplan.results.check import Check as Check
+    from bayplan.results.check import CheckCount as CheckCount
+    from bayplan.results.check import CheckName as CheckName
+    from bayplan.results.check import Disagreement as Disagreement
+    from bayplan.results.check import Stake as Stake
+    from bayplan.results.check import Trap as Trap
     from bayplan.results.dump import Dump as Dump
     from bayplan.results.nodes import CgroupFiles as CgroupFiles
     from bayplan.results.nodes import ContainerOnNode as ContainerOnNode
@@ -65,6 +73,7 @@ if TYPE_CHECKING:
 # The same names, by module. Each is imported on first use, so that `bayplan --help` does not wait for NumPy.
 _NAMES = {
     "api.change_arguments": "Change",
+    "api.check": "check",
     "api.cluster": "Cluster load",
     "api.questions": "drain explain fail plan",
     "api.replay": "replay",
@@ -77,6 +86,7 @@ _NAMES = {
         "Rejected Runs ShipmentState TemplateDifference Verdict WorkloadState"
     ),
     "results.dump": "Dump",
+    "results.check": "Agreement Check CheckCount CheckName Disagreement Stake Trap",
     "results.nodes": "CgroupFiles ContainerOnNode DrainedNode NodeAdded NodeRemoved OnNode PodStop Refused",
     "results.replay": "JobResult PolicyResult Replay Waits",
     "results.sizing": "Kept PoolState Sizing Unmet",

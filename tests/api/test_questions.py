@@ -16,10 +16,20 @@ from tests.support.builders import HOST, ZONE, budget, deployment, node, nodes, 
 
 
 def test_public_names_change_only_on_purpose():
-    classes = ["Cluster", "Explanation", "Finding", "InputError", "Outcome", "Replay", "Sizing"]
-    functions = ["drain", "explain", "fail", "load", "load_live", "plan", "replay", "size"]
+    classes = [
+        "Check",
+        "Trap",
+        "Cluster",
+        "Explanation",
+        "Finding",
+        "InputError",
+        "Outcome",
+        "Replay",
+        "Sizing",
+    ]
+    functions = ["check", "drain", "explain", "fail", "load", "load_live", "plan", "replay", "size"]
     assert {*classes, *functions} <= set(bayplan.__all__)
-    names = [name for name in bayplan.__all__ if name != "Verdict"]
+    names = [name for name in bayplan.__all__ if name not in ("CheckName", "Stake", "Verdict")]
     assert [getattr(bayplan, name).__name__ for name in names] == names
     assert [name for name in dir(bayplan.load(nodes(1))) if not name.startswith("_")] == []
 
@@ -33,6 +43,7 @@ def test_public_names_change_only_on_purpose():
             "namespace config kubelet_config kubernetes_version feature_gates plugins"
             " pool maximum instance_types operator workers dask",
         ),
+        ("check", "cluster", "namespace selector baseline strict assume_harmless seed runs fixes"),
         ("plan", "cluster change", "selector dry_run strict assume_harmless seed runs fixes"),
         ("explain", "cluster target", "change selector dry_run assume_harmless seed fixes"),
         (

@@ -15,7 +15,7 @@ SCHEMA = json.loads(files("bayplan.report").joinpath("schema.json").read_text())
 def _closed(schema):
     """The published schema leaves room for later fields. Here every field must be in it."""
     parts = {name: {**part, "unevaluatedProperties": False} for name, part in schema["$defs"].items()}
-    parts |= {name: schema["$defs"][name] for name in ("outcome", "replay", "sizing", "explanation")}
+    parts |= {name: schema["$defs"][name] for name in ("outcome", "replay", "sizing", "explanation", "check")}
     return {**schema, "$defs": parts, "unevaluatedProperties": False}
 
 

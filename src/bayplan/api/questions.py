@@ -55,6 +55,11 @@ def plan(
     runs = checked_runs(runs, seed)
     loaded = _asked(cluster, dry_run, question, notices)
     outcome = answer_worst(loaded, question, notices, runs=runs)
+    if outcome.verdict != "blocked" and made is not None:
+        from bayplan.checking.ahead import looking_ahead
+
+        with step("Looking ahead"):
+            return looking_ahead(loaded, outcome, fixes=fixes)
     return _fixed(loaded, outcome, question) if fixes else outcome
 
 

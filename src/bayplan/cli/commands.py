@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from bayplan.cli import options
+from bayplan.cli.check import check
 from bayplan.cli.example import example
 from bayplan.cli.replay import replay
 from bayplan.cli.serve import serve
@@ -22,6 +23,7 @@ def bayplan() -> None:
 
     \b
     Examples:
+      bayplan check
       bayplan plan -c cluster.json -f release.yaml
       bayplan explain -c cluster.json deploy/web
       bayplan drain -c cluster.json node-1 --ignore-daemonsets
@@ -37,6 +39,7 @@ def bayplan() -> None:
 
 
 bayplan.command_class = QuestionCommand
+bayplan.add_command(check)
 bayplan.add_command(size)
 bayplan.add_command(replay)
 bayplan.add_command(snapshot)

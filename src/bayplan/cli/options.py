@@ -66,32 +66,36 @@ operator = click.option(
     "--operator", multiple=True, type=PATH, help="A table of what an operator copies into pods. Repeats."
 )
 
-cluster = _together(
-    click.option(
-        "-c",
-        "--cluster",
-        "sources",
-        multiple=True,
-        type=PATH,
-        help="What exists: a file, a folder, or - for standard input. Repeats. Default: the live cluster.",
-    ),
-    connection.options,
-    connection.secret_names,
-    click.option(
-        "--kubelet-config",
-        multiple=True,
-        metavar="[SELECTOR:]FILE",
-        shell_complete=PATH.shell_complete,
-        help="A KubeletConfiguration, for all nodes or those selected. Repeats.",
-    ),
-    click.option("-n", "--namespace", metavar="NAME", help="For objects and names that give none."),
-    click.option("--config", type=PATH, help="A KubeSchedulerConfiguration."),
-    operator,
-    release.options,
-    plugins,
-    workers,
-)
 
+def cluster_with(namespace_help: str) -> Callable[[Command], Command]:
+    return _together(
+        click.option(
+            "-c",
+            "--cluster",
+            "sources",
+            multiple=True,
+            type=PATH,
+            help="What exists: a file, a folder, or - for standard input. Repeats. Default: live cluster.",
+        ),
+        connection.options,
+        connection.secret_names,
+        click.option(
+            "--kubelet-config",
+            multiple=True,
+            metavar="[SELECTOR:]FILE",
+            shell_complete=PATH.shell_complete,
+            help="A KubeletConfiguration, for all nodes or those selected. Repeats.",
+        ),
+        click.option("-n", "--namespace", metavar="NAME", help=namespace_help),
+        click.option("--config", type=PATH, help="A KubeSchedulerConfiguration."),
+        operator,
+        release.options,
+        plugins,
+        workers,
+    )
+
+
+cluster = cluster_with("For objects and names that give none.")
 
 instance_types = click.option(
     "--instance-types", multiple=True, type=PATH, help="What the cloud sells, as its CLI prints it. Repeats."
@@ -111,6 +115,16 @@ autoscaling = _together(
 def _setting(flag: str, what: str = "VALUE", *, help: str) -> Callable[[Command], Command]:
     return click.option(flag, multiple=True, metavar=f"KEY={what}", help=help)
 
+
+assume_harmless = click.option(
+    "--assume-harmless",
+    multiple=True,
+    metavar="KIND/NAME",
+    help="Answer as if this, which is not modelled, had no bearing. Repeats.",
+)
+seed = click.option(
+    "--seed", type=click.IntRange(min=0), metavar="N", help="Play one run, with ties broken so."
+)
 
 change = _together(
     click.option(
@@ -162,15 +176,8 @@ change = _together(
     click.option(
         "--hpa-max-for", multiple=True, metavar="KIND/NAME", help="As --hpa-max, for one workload. Repeats."
     ),
-    click.option(
-        "--assume-harmless",
-        multiple=True,
-        metavar="KIND/NAME",
-        help="Answer as if this, which is not modelled, had no bearing. Repeats.",
-    ),
-    click.option(
-        "--seed", type=click.IntRange(min=0), metavar="N", help="Play one run, with ties broken so."
-    ),
+    assume_harmless,
+    seed,
 )
 
 manifest_selector = click.option(
@@ -189,15 +196,16 @@ output = _together(
     ),
     click.option("-v", "--verbose", is_flag=True, help="Show everything, not only what fits a screen."),
 )
+runs = click.option(
+    "--runs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Play N seeds. Default: up to 20, where ties matter.",
+)
 
 playing = _together(
     click.option("--strict", is_flag=True, help="Also block on what passes, such as a dip to zero pods."),
-    click.option(
-        "--runs",
-        type=click.IntRange(min=1),
-        metavar="N",
-        help="Play N seeds. Default: up to 20, where ties matter.",
-    ),
+    runs,
     click.option("--timeline", is_flag=True, help="Add what happened when."),
     click.option("--trace", type=click.Path(dir_okay=False), help="Write the timeline for Perfetto."),
 )
@@ -208,9 +216,12 @@ floors = click.option(
     metavar="KIND/NAME=N",
     help="Block if it ever has fewer ready pods, and else only warn. Repeats.",
 )
+no_fixes = click.option(
+    "--no-fixes", "fixes", flag_value=False, default=True, help="Do not search for fixes."
+)
 
 fixes = _together(
-    click.option("--no-fixes", "fixes", flag_value=False, default=True, help="Do not search for fixes."),
+    no_fixes,
     click.option(
         "--write-fix", type=click.Path(dir_okay=False), help="Save your manifests with the first fix made."
     ),

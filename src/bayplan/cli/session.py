@@ -55,6 +55,8 @@ def ask(
     loading |= {
         name: arguments.pop(name) for name in _OF_AUTOSCALERS if name in arguments and name not in own
     }
+    if question == "check":
+        arguments["namespace"] = namespace
     files = [*sources, *_named_files(arguments | loading)]
     if files.count("-") > 1:
         raise click.UsageError("Standard input, -, can be read only once.")

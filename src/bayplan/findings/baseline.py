@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import random
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from bayplan.findings.diagnosis import Diagnostician
@@ -45,8 +46,30 @@ class Baseline:
     def with_seed(self, seed: int) -> Baseline:
         """For one that `holds_for_every_seed`."""
         twin = copy.copy(self)
+        vars(twin).pop("quiet", None)
         twin.run = self.run.fork(Question(seed=seed))
         twin.run.reseed()
+        return twin
+
+    @cached_property
+    def quiet(self) -> Baseline:
+        """For runs of which only the new problems matter: they need not repeat those that it has."""
+        twin = copy.copy(self)
+        twin.workload_problems = []
+        return twin
+
+    def after(
+        self,
+        run: Run,
+        touched: Mapping[str, WorkloadStatus | None],
+        unmodelled: Unmodelled,
+        problems: Iterable[Problem],
+    ) -> Baseline:
+        """A `quiet` one for what follows a change. It is worked out from the judgement of that `run`."""
+        twin = copy.copy(self.quiet)
+        twin.run, twin.unmodelled = run, unmodelled
+        twin.statuses = {ref: status for ref, status in (self.statuses | dict(touched)).items() if status}
+        twin.codes = {(each.subject.ref, each.code) for each in problems if each.lasts}
         return twin
 
     @cached_property

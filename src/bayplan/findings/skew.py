@@ -14,6 +14,10 @@ from bayplan.versions import Version
 _LAG, _EARLY_LAG, _FIRST_WITH_LAG = 3, 2, 25
 
 
+def most_lag(kubelet: Version) -> int:
+    return _LAG if kubelet.minor >= _FIRST_WITH_LAG else _EARLY_LAG
+
+
 def _new_kubelet(run: Run) -> tuple[Node, Version] | None:
     action = run.question.action
     node = action.new_node if isinstance(action, Drain) else None
@@ -27,7 +31,7 @@ def skew_problems(run: Run) -> Iterator[Problem]:
     if server is None or (new := _new_kubelet(run)) is None:
         return
     node, kubelet = new
-    lag = _LAG if kubelet.minor >= _FIRST_WITH_LAG else _EARLY_LAG
+    lag = most_lag(kubelet)
     start = f"The new nodes' kubelet, 1.{kubelet.minor}, is"
     if kubelet.minor > server.minor:
         summary = f"{start} newer than the control plane, 1.{server.minor}."

@@ -44,6 +44,7 @@ class FindingSearch:
     """The search for one finding's fixes, an idea at a time.
 
     `precedents` is given where replays are dear. By cause, it has the families of remedy that have worked.
+    `goal` is what a fix must clear, where that is more than the findings of this one's object.
     """
 
     def __init__(
@@ -54,9 +55,11 @@ class FindingSearch:
         finding: Finding,
         problem: Problem,
         precedents: dict[object, set[str]] | None,
+        *,
+        goal: Goal | None = None,
     ) -> None:
         self._replays, self._run, self._problems, self._precedents = replays, run, problems, precedents
-        self._finding, self._problem = finding, problem
+        self._finding, self._problem, self._given_goal = finding, problem, goal
         self._note, self._steps = _SPENT, self._search()
         self.search: Search | None = None
         self.goal: Goal = frozenset()
@@ -74,7 +77,8 @@ class FindingSearch:
         self.work += before - self._replays.allowance.left
 
     def _search(self) -> Iterator[bool]:
-        goals = _goals(self._replays.unfixed, self._problems, self._problem)
+        given = self._given_goal
+        goals = [given] if given else _goals(self._replays.unfixed, self._problems, self._problem)
         if not goals:
             self._note = _PASSES
         for self.goal in goals:

@@ -16,6 +16,7 @@ from bayplan.fixes.ordering import needed_first
 from bayplan.fixes.remedy import (
     Remedy,
     Target,
+    about_machines,
     flags_of,
     nested,
     patch_of,
@@ -117,7 +118,10 @@ def offer(run: Run, bundle: Sequence[Remedy], *, early: bool, new_nodes: str = "
 def _given_up(bundle: Sequence[Remedy]) -> str:
     # That one part loses nothing is not worth saying beside one that does.
     costly = [each for each in bundle if not each.lossless] or bundle[:1]
-    return "; ".join(dict.fromkeys(each.gives_up for each in costly))
+    adding = [each for each in costly if each.family == "nodes"]
+    machines = sum(obj["kind"] == "Node" for each in adding for obj in each.objects)
+    clauses = (about_machines(machines) if len(adding) > 1 and it in adding else it.gives_up for it in costly)
+    return "; ".join(dict.fromkeys(clauses))
 
 
 def _patching(run: Run, target: Target, values: dict[FieldPath, object], *, early: bool) -> _Patching:

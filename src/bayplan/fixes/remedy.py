@@ -14,6 +14,7 @@ from bayplan.objects.codec import view
 from bayplan.objects.meta import Document, Object
 from bayplan.objects.paths import FieldPath, Item
 from bayplan.simulation.question import Change, Delivery, Drain, Outage, Patch, Question
+from bayplan.wording import count
 
 T = TypeVar("T")
 
@@ -184,6 +185,11 @@ def value_at(document: Any, path: FieldPath) -> Any:
         else:
             document = document.get(step) if isinstance(document, dict) else None
     return document
+
+
+def about_machines(number: int) -> str:
+    """What a fix that adds so many nodes gives up."""
+    return f"it takes {count(number, 'more machine')}, which you have to provide"
 
 
 def flags_of(remedies: Iterable[Remedy]) -> dict[str, Any]:

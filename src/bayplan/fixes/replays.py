@@ -137,7 +137,7 @@ class Replays(Struct):
         """
         fix = with_remedies(Question(), bundle).change
         rolls = any("template" in setting.path for remedy in bundle for setting in remedy.settings)
-        if not (rolls and fix and self.question.change):
+        if not (rolls and fix and self.question.change) or self.question.change.then:
             return True
         # It is played even beyond the allowance, as the fix's command hangs on it.
         (trial,) = summarise_all(self.cluster, [self.question], partial(replay_late, self.unfixed, goal, fix))

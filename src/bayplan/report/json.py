@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from bayplan.errors import Source
 from bayplan.results.answers import Answer, Explanation, Finding, Fix, Loss, Outcome
+from bayplan.results.check import Check, Trap
 from bayplan.results.replay import Replay
 from bayplan.results.sizing import Sizing
 
@@ -50,6 +51,8 @@ def _fields(answer: Answer, timeline: bool) -> dict[str, Any]:
     if isinstance(answer, Sizing):
         fields |= _sizing(answer)
     fields |= answer.lists
+    if isinstance(answer, Check):
+        return fields | {"checks": answer.checks, "skipped": answer.skipped, "agreement": answer.agreement}
     if not isinstance(answer, Replay):
         fields |= {"nodesAdded": answer.nodes_added, "nodesRemoved": answer.nodes_removed}
     if isinstance(answer, Explanation):
@@ -90,7 +93,7 @@ def _sizing(answer: Sizing) -> dict[str, Any]:
 
 
 def _finding(finding: Finding) -> dict[str, Any]:
-    return {
+    fields = {
         "code": finding.code,
         "object": finding.object,
         "message": finding.message,
@@ -101,6 +104,10 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "fixes": list(map(_fix, finding.fixes)),
         "fixNote": finding.fix_note,
     }
+    if isinstance(finding, Trap):
+        own = msgspec.structs.fields(Trap)[len(Finding.__struct_fields__) :]
+        fields |= {each.encode_name: getattr(finding, each.name) for each in own}
+    return fields
 
 
 def _fix(fix: Fix) -> Fix:

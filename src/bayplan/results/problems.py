@@ -52,6 +52,7 @@ class Code(StrEnum):
     REPLICAS_DROPPED = "replicas-dropped"
     PREEMPTED = "preempted"
     SIDECAR_WILL_NOT_FIT = "sidecar-will-not-fit"
+    TRAP_SET = "trap-set"
     RESTART_WILL_FAIL = "restart-will-fail"
     WEBHOOK_DOWN = "webhook-down"
     GRACE_CUT_SHORT = "grace-cut-short"

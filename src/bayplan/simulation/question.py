@@ -68,6 +68,10 @@ class Change(Struct, frozen=True):
     most_added: tuple[tuple[str, int], ...] = ()
     # The workloads, or their autoscalers, for which `hpa_max` holds although it is not set.
     hpa_max_for: tuple[str, ...] = ()
+    # The refs of pods that are deleted to be made again. If one has been replaced by then, a sibling is.
+    remakes: tuple[str, ...] = ()
+    # A further change, which is made once this one has come to rest.
+    then: Change | None = None
 
     def with_manifests(self, more: Sequence[Object]) -> Change:
         """With these after its own, and the templates that they name."""

@@ -156,6 +156,13 @@ class Run:
 
     def make(self, change: Change, namespace: str) -> None:
         """Make a change as the programs that ship it would, and play the world to rest."""
+        self._make(change, namespace)
+        if change.then is not None:
+            applied, manifests = self.applied, self.manifests
+            self.make(change.then, namespace)
+            self.applied, self.manifests = [*applied, *self.applied], [*manifests, *self.manifests]
+
+    def _make(self, change: Change, namespace: str) -> None:
         api, self._is_past_onset = self.world.api, True
         if change.most_added:
             self.world.set_maximums(dict(change.most_added))
@@ -178,6 +185,10 @@ class Run:
             from bayplan.simulation.clients.restart import restart_named
 
             self.applied += restart_named(self.world, change.restarts, namespace)
+        if change.remakes:
+            from bayplan.simulation.clients.restart import delete_to_remake
+
+            delete_to_remake(self.world, self.before.store, change.remakes)
         if change.hpa_max or change.hpa_max_for:
             from bayplan.simulation.clients.full_load import scale_to_maximum
 

@@ -197,6 +197,17 @@ class Admission:
             return self._in_doubt(self._admit(request, asked, None))
         return self._in_doubt(self.replies.admitted(request, partial(self._admit, request, asked)))
 
+    def mutated_pod(self, pod: Pod, meta: ObjectMeta) -> Pod | None:
+        """A new pod after webhooks and defaults, whether or not it would be accepted. None if those fail."""
+        sent, self._doubts = (
+            self._prepared(Request(replace(pod, metadata=meta), None, "controller"), None),
+            (),
+        )
+        if not isinstance(sent, Pod):
+            return None
+        verdict = self._verdict(meta.namespace, sent.spec, sent.metadata.labels)
+        return None if verdict.unmutable else replace(sent, spec=verdict.spec)
+
     def _in_doubt(self, result: Object | Refusal) -> Object | Refusal:
         """A policy that cannot be played may change what is stored, and may mend what is refused."""
         if not (doubts := self._doubts):

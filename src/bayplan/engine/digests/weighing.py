@@ -20,6 +20,7 @@ from bayplan.manifests.snapshot_header import Snapshot
 from bayplan.manifests.snapshot_keys import GIVE_KEY
 from bayplan.results.answers import Answer, Finding, Loss, NotModelled, Outcome
 from bayplan.simulation.question import Question
+from bayplan.simulation.run import Run
 from bayplan.snapshot.opening import NOT_YET_READ, digested_annotations, hidden_annotations
 from bayplan.unknowns import Cause, Unknown
 from bayplan.wording import listing
@@ -74,7 +75,7 @@ def allowing_for_digests(
                 answer = _waiving(
                     min((answer, *others), key=lambda each: _BEST_FIRST.index(each.verdict)), refs, question
                 )
-        return _without_idle_kinds(_minding_annotations(answer, snapshot, question), snapshot)
+        return _without_idle_kinds(_minding_annotations(answer, question), snapshot)
 
     return asking
 
@@ -197,23 +198,28 @@ def _in_doubt(answer: A, unknowns: Sequence[Unknown]) -> A:
     return answer.replaced(verdict="unknown", not_modelled=not_modelled)
 
 
-def _minding_annotations(answer: A, snapshot: Snapshot, question: Question) -> A:
+def _minding_annotations(answer: A, question: Question) -> A:
     """New pods are made from their annotations, so a digest in one that is read makes them a guess."""
-    if not (hidden := hidden_annotations(snapshot)):
-        return answer
-    journal = answer.played.journal
-    made = (pod for uid, pod in journal.last.items() if journal.first[uid] is None)
-    lost = {journal.subject(pod).ref: keys for pod in made if (keys := digested_annotations(pod, hidden))}
-    blocking = _blocking(answer)
+    unknowns, blocking = digested_unknowns(answer.played), _blocking(answer)
+    lost = {each.object for each in unknowns}
     if not lost or any(ref not in lost for ref, _ in blocking):
         return answer
     if all(_is_waived(ref, question) for ref in lost):
         return _waiving(answer, lost, question)
+    return _in_doubt(answer.replaced(findings=_unsure(answer.findings, blocking)), unknowns)
+
+
+def digested_unknowns(run: Run) -> list[Unknown]:
+    """One for each workload whose new pods have an annotation that is read, and only as a digest."""
+    snapshot, journal = run.world.store.gaps.snapshot, run.journal
+    if snapshot is None or not snapshot.digested or not (hidden := hidden_annotations(snapshot)):
+        return []
+    made = (pod for uid, pod in journal.last.items() if journal.first[uid] is None)
+    lost = {journal.subject(pod).ref: keys for pod in made if (keys := digested_annotations(pod, hidden))}
     why = "the snapshot has only a digest of its pods' annotation {}; take the snapshot again"
-    unknowns = [
+    return [
         Unknown(ref, why.format(listing(sorted(keys))), Cause.DIGEST) for ref, keys in sorted(lost.items())
     ]
-    return _in_doubt(answer.replaced(findings=_unsure(answer.findings, blocking)), unknowns)
 
 
 def _without_idle_kinds(answer: A, snapshot: Snapshot) -> A:

@@ -11,7 +11,7 @@ from bayplan import wording
 from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.findings.unschedulable.unplaced import Unplaced
 from bayplan.fixes.remedies.context import FixContext
-from bayplan.fixes.remedy import Escalation, Harm, Remedy, Setting, Target
+from bayplan.fixes.remedy import Escalation, Harm, Remedy, Setting, Target, about_machines
 from bayplan.objects.codec import to_builtins
 from bayplan.objects.devices import ResourceSlice, on_another_node
 from bayplan.objects.kinds import is_custom
@@ -153,7 +153,7 @@ def _escalation(context: FixContext, likes: Sequence[Node], most: int) -> Escala
         objects += _documents(like, equipment[like.key], next(names[like.key]), context.run.world.api.release)
         models = [f"{each.key} (in {each.zone[1]})" if each.zone[1] else each.key for each in likes[:number]]
         summary = f"add {wording.count(number, 'node')} like {wording.listing(models)}"
-        gives_up = f"it takes {wording.count(number, 'more machine')}, which you have to provide"
+        gives_up = about_machines(number)
         escalation.append(Remedy("nodes", topic, Harm.MACHINES, summary, gives_up, objects=tuple(objects)))
     return escalation
 

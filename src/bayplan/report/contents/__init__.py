@@ -22,6 +22,7 @@ from bayplan.report.contents import (
 from bayplan.report.contents.headline import headline
 from bayplan.report.contents.medium import Medium
 from bayplan.results.answers import Answer, Explanation, Outcome
+from bayplan.results.check import Check
 from bayplan.results.document import Document, Section
 from bayplan.results.replay import Replay
 from bayplan.results.sizing import Sizing
@@ -33,6 +34,8 @@ def document_of(answer: Answer, medium: Medium) -> Document:
 
 
 def _command(answer: Answer) -> str:
+    if isinstance(answer, Check):
+        return "check"
     if isinstance(answer, Explanation):
         return "explain"
     if isinstance(answer, Replay):
@@ -48,6 +51,19 @@ def _sections(answer: Answer, medium: Medium) -> Iterator[Section]:
     unknowns_lead = answer.verdict == "unknown"
     if unknowns_lead:
         yield from caveats.unknown_sections(answer)
+    if isinstance(answer, Check):
+        from bayplan.report.contents.check import check_sections
+
+        yield from check_sections(answer, medium)
+    else:
+        yield from _question_sections(answer, medium)
+    if not unknowns_lead:
+        yield from caveats.unknown_sections(answer)
+    yield from caveats.footnote_sections(answer, medium)
+
+
+def _question_sections(answer: Answer, medium: Medium) -> Iterator[Section]:
+    """Those of an answer that shows one run."""
     if isinstance(answer, Sizing):
         yield from sizing.sizing_sections(answer, medium)
     if isinstance(answer, Outcome) and answer.losses:
@@ -60,9 +76,6 @@ def _sections(answer: Answer, medium: Medium) -> Iterator[Section]:
         yield from answer.addon_sections()
     else:
         yield from _cluster_sections(answer, medium)
-    if not unknowns_lead:
-        yield from caveats.unknown_sections(answer)
-    yield from caveats.footnote_sections(answer, medium)
 
 
 def _cluster_sections(answer: Answer, medium: Medium) -> Iterator[Section]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from bayplan.report.contents.blocks import listed
 from bayplan.report.contents.medium import Medium
 from bayplan.results.answers import Answer, NotModelled
+from bayplan.results.check import Check
 from bayplan.results.document import Block, Items, ScreenLimit, Section, Text
 from bayplan.results.replay import Replay
 from bayplan.wording import agree, listing
@@ -60,6 +61,10 @@ def footnote_sections(answer: Answer, medium: Medium) -> Iterator[Section]:
 
 
 def _assumed(answer: Answer, medium: Medium) -> str:
+    if isinstance(answer, Check) and not medium.verbose:
+        from bayplan.report.contents.check import assumed_in_brief
+
+        return assumed_in_brief(answer)
     main = [each for each in answer.assumptions if each not in answer.asides]
     rest = len(answer.assumptions) - len(main)
     if medium.verbose or len(answer.assumptions) <= _MOST_ASSUMED or rest < 2:

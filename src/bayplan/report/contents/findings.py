@@ -51,7 +51,7 @@ def finding_sections(answer: Answer, medium: Medium) -> Iterator[Section]:
 
 def _cards(answer: Answer, medium: Medium) -> list[Card]:
     """One for each finding. A terminal has the nearest miss a few lines further down, with its pod."""
-    cards = [_card(each, medium) for each in answer.findings]
+    cards = [card_of(each, medium) for each in answer.findings]
     if medium.terminal or not isinstance(answer, Explanation):
         return cards
     return [_explained(*pair) for pair in zip(cards, answer.problems, strict=True)]
@@ -104,7 +104,7 @@ def _adds_nodes(fix: Fix) -> bool:
     return any(each["kind"] == "Node" for each in fix.objects)
 
 
-def _card(finding: Finding, medium: Medium) -> Card:
+def card_of(finding: Finding, medium: Medium) -> Card:
     # A page is searched, so it hides no name.
     most_related = len(finding.related) if medium.pictures else 10
     return Card(

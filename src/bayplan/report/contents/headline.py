@@ -9,6 +9,7 @@ from bayplan.objects.pods import Pod
 from bayplan.report.contents.replay import replay_headline
 from bayplan.report.contents.sizing import sizing_headline
 from bayplan.results.answers import Answer, Explanation, Loss, Outcome
+from bayplan.results.check import Check
 from bayplan.results.nodes import NodeAdded
 from bayplan.results.problems import Code
 from bayplan.results.replay import Replay
@@ -24,6 +25,10 @@ _FATES: dict[str, tuple[str, str]] = {
 
 
 def headline(answer: Answer) -> str:
+    if isinstance(answer, Check):
+        from bayplan.report.contents.check import check_headline
+
+        return check_headline(answer)
     if isinstance(answer, Replay):
         return replay_headline(answer)
     if isinstance(answer, Sizing):
@@ -119,6 +124,9 @@ def _actions(outcome: Outcome) -> list[str]:
 
 def _plan(outcome: Outcome) -> str:
     changed = outcome.played.question.change is not None
+    traps = sum(each.code == Code.TRAP_SET for each in outcome.findings)
+    if outcome.verdict == "blocked" and outcome.findings[0].code == Code.TRAP_SET:
+        return f"The change goes through, but it sets {count(traps, 'trap')} for later."
     if outcome.verdict == "blocked":
         return f"{'The change runs' if changed else 'These objects run'} into {_problems(outcome)}."
     if outcome.verdict == "unknown":
@@ -134,7 +142,8 @@ def _plan(outcome: Outcome) -> str:
         done = f": {listing(counts, 5)}" if counts else ""
         took = _took(outcome, (*outcome.nodes_added, *outcome.nodes_removed))
         text = f"The change goes through{took}{_new_nodes(outcome) or done}."
-        return " ".join((text, *outcome.remarks))
+        later = [f"It sets {count(traps, 'trap')} for later."] if traps else []
+        return " ".join((text, *outcome.remarks, *later))
     ready = sum(pod.ready and pod.active for pod in outcome.played.world.store.all(Pod))
     return (
         f"At rest, {count(ready, 'pod')} {agree(ready, 'is', 'are')} ready{_new_nodes(outcome, ', with {}')}."

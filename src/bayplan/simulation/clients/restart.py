@@ -1,4 +1,4 @@
-"""`kubectl rollout restart`."""
+"""`kubectl rollout restart`, and deleting a pod so that it is made again."""
 
 from __future__ import annotations
 
@@ -12,9 +12,12 @@ from bayplan.errors import InputError
 from bayplan.objects.meta import Object
 from bayplan.objects.workloads import DaemonSet, Deployment, StatefulSet
 from bayplan.simulation.clients.apply import Applied, patch_object
+from bayplan.simulation.clients.delete import delete_object
+from bayplan.simulation.subjects import current, pods_of_subject, subject_of
 from bayplan.simulation.world import World
+from bayplan.store import Store
 
-_RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
+RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 
 
 def restart_named(world: World, references: Sequence[str], namespace: str) -> list[Applied]:
@@ -25,6 +28,17 @@ def restart_named(world: World, references: Sequence[str], namespace: str) -> li
     for applied in done:
         world.api.record("kubectl", applied.told.capitalize(), applied.given)
     return done
+
+
+def delete_to_remake(world: World, before: Store, references: Sequence[str]) -> None:
+    """The pods are named as they were `before`. For one that is gone, another of its workload is deleted."""
+    store = world.store
+    for reference in references:
+        named = find_object(before, reference)
+        workload = current(store, subject_of(before, named))
+        pods = [each for each in pods_of_subject(store, workload) if each.active] if workload else []
+        if pods:
+            delete_object(world.api, min(pods, key=lambda each: (each.key != named.key, each.key)))
 
 
 def _restart(api: ApiServer, obj: Object, now: datetime) -> Applied:
@@ -43,5 +57,5 @@ def _restart(api: ApiServer, obj: Object, now: datetime) -> Applied:
 
 
 def _stamp(api: ApiServer, obj: Object, at: datetime) -> Applied:
-    annotations = {_RESTARTED_AT: at.strftime("%Y-%m-%dT%H:%M:%SZ")}
+    annotations = {RESTARTED_AT: at.strftime("%Y-%m-%dT%H:%M:%SZ")}
     return patch_object(api, obj, {"spec": {"template": {"metadata": {"annotations": annotations}}}})

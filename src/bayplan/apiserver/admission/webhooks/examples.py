@@ -268,6 +268,14 @@ class Examples:
         return Example(workload, workload, workload_of(workload, self.store), admitted, mutation, given)
 
 
+def current_maker(store: Store, pod: Pod) -> ReplicaSet | StatefulSet | DaemonSet | Job | None:
+    """The pod's controller, if the input has it and it still has the template that the pod was made from."""
+    owner = store.owner(pod, pod.metadata.controller)
+    if not isinstance(owner, ReplicaSet | StatefulSet | DaemonSet | Job) or is_inferred(owner):
+        return None
+    return owner if owner.from_cluster and _has_current_template(pod, owner) else None
+
+
 def _created(obj: Object) -> datetime:
     return obj.metadata.creation_timestamp or _LONG_AGO
 

@@ -1,0 +1,164 @@
+"""The look ahead of `plan`: the traps that a change sets, for what it touches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import chain, zip_longest
+
+from msgspec.structs import replace
+
+from bayplan.checking import probes
+from bayplan.checking.hits import Hit, play
+from bayplan.checking.probes import NodeProbes, Probe
+from bayplan.checking.scope import Scope
+from bayplan.checking.touched import touched_by
+from bayplan.checking.traps import gather, in_families
+from bayplan.controllers.autoscaling.bounds import bounds_on
+from bayplan.engine.cluster import LoadedCluster
+from bayplan.engine.work import fixed_work
+from bayplan.findings.assessment import assess
+from bayplan.findings.baseline import Baseline
+from bayplan.objects.meta import Object
+from bayplan.objects.nodes import Node
+from bayplan.objects.pods import Pod
+from bayplan.results.answers import Outcome
+from bayplan.results.check import Trap
+from bayplan.results.problems import Code, Problem
+from bayplan.simulation.subjects import WorkloadStatus
+from bayplan.wording import count
+
+# In the units of `work_of`: for all the probes, and about what it costs to move one pod.
+_ALLOWANCE, _PER_POD = 4_000, 15
+# The run of the change has told of these already.
+_FORETOLD = (Code.RESTART_WILL_FAIL, Code.SIDECAR_WILL_NOT_FIT)
+_WHOLE = Scope()
+
+
+def looking_ahead(cluster: LoadedCluster, outcome: Outcome, *, fixes: bool) -> Outcome:
+    """The answer to a `plan` whose change goes through, with the traps that it sets."""
+    run = outcome.played
+    asked = run.question
+    if not run.at_rest or not (refs := touched_by(run)):
+        return outcome
+    before = cluster.rest(asked.seed)
+    assessment = assess(asked, before, run)
+    after = before.after(run, assessment.touched, assessment.builder.unmodelled, outcome.problems)
+    foretold = {each.object for each in outcome.findings if each.code in _FORETOLD}
+    statuses = [after.statuses[ref] for ref in refs if ref in after.statuses and ref not in foretold]
+    look = _Look(before.quiet, after)
+    hits = in_families([hit for hit in look.hits(statuses) if hit.finding.object not in foretold])
+    gathered = gather(hits, strict=False, is_known=lambda _: False, new_in=lambda _: None)
+    if not asked.strict:
+        traps = [replace(each.trap, blocking=False) for each in gathered]
+    elif fixes:
+        from bayplan.checking.fixing import with_fixes
+
+        traps = with_fixes(cluster, asked, gathered, hits)
+    else:
+        traps = [each.trap for each in gathered]
+    if traps:
+        outcome = _with_traps(outcome, traps, statuses[0].subject)
+    if missed := len({each.subject.ref for each in statuses} & look.passed_over):
+        note = f"The look ahead leaves out {count(missed, 'workload')} of {len(statuses):,}; check plays all."
+        outcome = outcome.replaced(assumptions=(*outcome.assumptions, note), asides=outcome.asides | {note})
+    return outcome
+
+
+def _with_traps(outcome: Outcome, traps: list[Trap], subject: Object) -> Outcome:
+    """In their place among its findings. Whose `Problem` stands beside each does not matter."""
+    pairs = list(zip(outcome.findings, outcome.problems, strict=True))
+    pairs += [
+        (replace(each, code=Code.TRAP_SET.value), Problem(Code.TRAP_SET, subject, each.summary, lasts=False))
+        for each in traps
+    ]
+    pairs.sort(key=lambda pair: (not pair[0].blocking, not pair[0].new, not isinstance(pair[0], Trap)))
+    findings, problems = zip(*pairs, strict=True)
+    verdict = "blocked" if findings[0].blocking else outcome.verdict
+    return outcome.replaced(verdict=verdict, findings=findings, problems=problems)
+
+
+class _Look:
+    """Plays probes after a change, the surest to happen first, until its allowance is spent."""
+
+    def __init__(self, before: Baseline, after: Baseline) -> None:
+        self._before, self._after, self._asked = before, after, after.run.question
+        self._left, self._fixed = _ALLOWANCE, fixed_work(after.run, ())
+        self._nodes = NodeProbes(after.run.world)
+        # By probe: the likeness of each hit that it has without the change.
+        self._old: dict[object, set[object]] = {}
+        # The refs of the workloads that were not tried even once.
+        self.passed_over: set[str] = set()
+
+    def hits(self, statuses: list[WorkloadStatus]) -> Iterator[Hit]:
+        self.passed_over = {each.subject.ref for each in statuses}
+        tried: set[object] = set()
+        for ref, probe, pods in self._probes(statuses):
+            if self._fixed > self._left:
+                return
+            if probe is None or probe[:2] in tried or self._fixed + pods * _PER_POD > self._left:
+                continue
+            tried.add(probe[:2])
+            self.passed_over.discard(ref)
+            found = self._play(self._after, probe)
+            yield from (hit for hit in found if hit.finding.blocking and hit.is_certain and self._is_new(hit))
+
+    def _probes(self, statuses: list[WorkloadStatus]) -> Iterator[tuple[str, Probe | None, int]]:
+        """Each with the ref that it is for, and about how many pods it moves."""
+        world, nodes = self._after.run.world, self._nodes
+        store = world.store
+        for each in statuses:
+            ref, rollout = each.subject.ref, probes.rollout(each)
+            replacement = probes.replacement(world, each.subject)
+            if not (rollout or replacement):
+                self.passed_over.discard(ref)
+            yield ref, replacement, 1
+            yield ref, rollout, each.progress.desired
+        hosts = [sorted(probes.hosts_of(store, [it.subject]) & nodes.up.keys()) for it in statuses]
+        # One node of each workload comes before the second of any.
+        firsts = [each[0] for each in hosts if each]
+        rest = [name for names in zip_longest(*(each[1:] for each in hosts)) for name in names if name]
+        loads = probes.full_loads(world, {each.subject.ref for each in statuses})
+        for names, more in (firsts, loads), (rest, ()):
+            for name in names:
+                yield "", probes.drain(store, name), len(store.pods_on(name))
+            yield from (("", probe, self._at_most(probe)) for probe in more)
+            for name in names:
+                yield from (("", it, len(store.pods_on(name))) for it in nodes.node_losses([name]))
+        per_node = len(store.all(Pod)) // max(1, len(store.all(Node)))
+        yield from (("", it, nodes.size_of(it) * per_node) for it in nodes.zone_losses({*firsts, *rest}))
+
+    def _at_most(self, probe: Probe) -> int:
+        workload = self._after.statuses[probe.target].subject
+        return min(each.most.value for each in bounds_on(self._after.run.world.api, workload))
+
+    def _play(self, baseline: Baseline, probe: Probe) -> tuple[Hit, ...]:
+        played = play(baseline, probe, self._asked, _WHOLE)
+        self._left -= played.work
+        return played.hits
+
+    def _is_new(self, hit: Hit) -> bool:
+        """Whether the same workload is spared without the change. That is played beyond the allowance."""
+        return not any(hit.likeness in self._without_the_change(it) for it in self._counterparts(hit))
+
+    def _counterparts(self, hit: Hit) -> Iterator[Probe]:
+        probe, world = hit.probe, self._before.run.world
+        if probe.change is not None:
+            if status := self._before.statuses.get(probe.target):
+                own = probes.rollout(status), probes.replacement(world, status.subject)
+                found = chain(filter(None, own), probes.full_loads(world, [probe.target]))
+                yield from (each for each in found if each.check == probe.check)
+            return
+        yield probe
+        # The change may have moved the workload's pods, so a place where one was stands in.
+        status = self._before.statuses.get(hit.finding.object)
+        hosts = probes.hosts_of(world.store, [status.subject]) if status else set()
+        if hosts and probe.target not in hosts:
+            nodes = NodeProbes(world)
+            ways = {"drain": nodes.drains, "node-loss": nodes.node_losses, "zone-loss": nodes.zone_losses}
+            yield from ways[probe.check](hosts)[:1]
+
+    def _without_the_change(self, probe: Probe) -> set[object]:
+        if probe[:2] not in self._old:
+            hits = self._play(self._before, probe)
+            self._old[probe[:2]] = {hit.likeness for hit in hits if hit.stake != "warning"}
+        return self._old[probe[:2]]

@@ -1,0 +1,51 @@
+"""The workloads that a check is about."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from bayplan.errors import InputError
+from bayplan.findings.baseline import Baseline
+from bayplan.manifests.typos import nearest
+from bayplan.objects.meta import Object
+from bayplan.objects.pods import Pod
+from bayplan.objects.selectors import LabelSelector
+from bayplan.simulation.subjects import pods_of_subject, subject_of
+from bayplan.store import Store
+
+
+class Scope(NamedTuple):
+    """-n and -l. With neither, it is the whole cluster."""
+
+    namespace: str | None = None
+    selector: LabelSelector | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return self.namespace is None and self.selector is None
+
+    def holds(self, store: Store, subject: Object) -> bool:
+        """The selector may match the workload's own labels, or those of its pods."""
+        if self.namespace not in (None, subject.metadata.namespace):
+            return False
+        if self.selector is None or self.selector.matches(subject.metadata.labels):
+            return True
+        return any(self.selector.matches(pod.metadata.labels) for pod in pods_of_subject(store, subject))
+
+    def subjects(self, baseline: Baseline) -> list[Object]:
+        """Its workloads and bare pods. Raises InputError if it has none, as a slip would pass for `ok`."""
+        store = baseline.run.world.store
+        bare = (
+            pod for pod in store.all(Pod) if not pod.metadata.controller and subject_of(store, pod) is pod
+        )
+        everything = {each.ref: each for each in (*(it.subject for it in baseline.statuses.values()), *bare)}
+        found = [each for each in everything.values() if self.holds(store, each)]
+        if found or self.is_whole:
+            return found
+        namespaces = sorted({each.metadata.namespace for each in everything.values()})
+        if self.namespace is not None and self.namespace not in namespaces:
+            meant = nearest(self.namespace, namespaces)
+            mend = f"Did you mean {meant}?" if meant else "Name another, or leave out -n."
+            raise InputError(f"the namespace {self.namespace!r} has no workload", mend=mend)
+        mend = "It is held against the labels of each workload, and of its pods."
+        raise InputError(f"no workload matches the selector {self.selector}", mend=mend)

@@ -1,0 +1,93 @@
+"""The workloads for which a change may have set a trap."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from bayplan.controllers.autoscaling.bounds import all_bounds
+from bayplan.controllers.workloads.kinds import WORKLOAD_KINDS
+from bayplan.objects.kinds import is_custom
+from bayplan.objects.meta import Object
+from bayplan.objects.pods import Pod
+from bayplan.objects.policy import PodDisruptionBudget, ResourceQuota
+from bayplan.objects.workloads import CronJob
+from bayplan.simulation.run import Run
+from bayplan.simulation.subjects import is_subject, subject_of
+from bayplan.store import Store
+
+# The kinds that have a say in the next pod of any workload in their namespace, or in the cluster.
+_OF_A_NAMESPACE = frozenset(("LimitRange", "Namespace", "PersistentVolumeClaim", "ResourceQuota"))
+_OF_THE_CLUSTER = frozenset(
+    (
+        *("Node", "PersistentVolume", "PriorityClass", "RuntimeClass", "StorageClass", "CSIDriver"),
+        *("MutatingWebhookConfiguration", "MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding"),
+        *("ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"),
+        "DeviceClass",
+    )
+)
+# These matter only when they go: a pod is refused without its account, or while a webhook has no Service.
+_WHEN_DELETED = {"ServiceAccount": "namespace", "ResourceClaimTemplate": "namespace", "Service": "cluster"}
+
+
+def touched_by(run: Run) -> list[str]:
+    """Their refs: those that the change names first, then their neighbours, and then any other."""
+    store = run.world.store
+    written = [it.after for it in run.applied if isinstance(it.after, Object) and it.action != "unchanged"]
+    deleted = [obj for obj in run.journal.deleted.values() if not store.find(*obj.identity)]
+    named = [subject for obj in written for subject in _named_by(run, obj)]
+    namespaces = {_namespace(obj) for obj in (*written, *deleted) if obj.kind in _OF_A_NAMESPACE}
+    namespaces |= {_namespace(obj) for obj in deleted if _WHEN_DELETED.get(obj.kind) == "namespace"}
+    # What one workload takes of a quota, the others lack.
+    namespaces |= {it for it in map(_namespace, named) if store.in_namespace(ResourceQuota, it)}
+    neighbours = [subject for name in sorted(namespaces) for subject in _workloads(store, name)]
+    is_wide = any(map(_bears_on_all, (*written, *deleted)))
+    is_wide |= any(_WHEN_DELETED.get(obj.kind) == "cluster" for obj in deleted)
+    others = _workloads(store, None, first=_naming(written, deleted)) if is_wide else ()
+    return list(dict.fromkeys(each.ref for each in (*named, *neighbours, *others)))
+
+
+def _namespace(obj: Object) -> str:
+    return obj.metadata.name if obj.kind == "Namespace" else obj.metadata.namespace
+
+
+def _bears_on_all(obj: Object) -> bool:
+    """A custom resource of no namespace may be a pool of nodes."""
+    return obj.kind in _OF_THE_CLUSTER or (is_custom(obj.group_kind) and not obj.metadata.namespace)
+
+
+def _named_by(run: Run, obj: Object) -> Iterator[Object]:
+    """The workloads that an object is, owns, guards or scales."""
+    store, namespace = run.world.store, obj.metadata.namespace
+    if is_subject(subject := subject_of(store, obj)):
+        yield subject
+    elif isinstance(obj, PodDisruptionBudget):
+        yield from _subjects(store, store.select_pods(namespace, obj.spec.selector))
+    elif obj.kind == "HorizontalPodAutoscaler" or is_custom(obj.group_kind):
+        scaled = (it.target for it in all_bounds(run.world.api, namespace) if it.autoscaler.ref == obj.ref)
+        owned = (each for each in store.dependents(obj.metadata.uid) if is_subject(each))
+        yield from (subject_of(store, it) for it in (*[store.find(*it) for it in scaled], *owned) if it)
+
+
+def _subjects(store: Store, pods: Iterable[Pod]) -> Iterator[Object]:
+    samples = {pod.metadata.owner_references or pod.key: pod for pod in pods if pod.active}
+    return (subject_of(store, pod) for pod in samples.values())
+
+
+def _naming(*groups: list[Object]) -> set[str]:
+    return {obj.metadata.name for group in groups for obj in group}
+
+
+def _workloads(store: Store, namespace: str | None, first: Iterable[str] = ()) -> list[Object]:
+    """Those that have pods, and the CronJobs. Those that use a node or a class of the `first` names lead."""
+    pods = store.all(Pod) if namespace is None else store.in_namespace(Pod, namespace)
+    names = set(first)
+    users = (
+        pod
+        for pod in pods
+        if not names.isdisjoint(
+            (pod.spec.node_name, pod.spec.priority_class_name, pod.spec.runtime_class_name)
+        )
+    )
+    jobs = store.all(CronJob) if namespace is None else store.in_namespace(CronJob, namespace)
+    found = (*_subjects(store, users), *_subjects(store, pods), *jobs)
+    return [each for each in found if type(each) in WORKLOAD_KINDS]
