@@ -1,5 +1,6 @@
 import math
 import os
+import sys
 
 import pytest
 from hypothesis import settings
@@ -20,6 +21,20 @@ os.environ["BAYPLAN_NOW"] = "2026-06-01T00:00:00Z"
 os.environ.pop("COLUMNS", None)
 os.environ.pop("KUBERNETES_SERVICE_HOST", None)
 os.environ.pop("KUBERNETES_SERVICE_PORT", None)
+
+if sys.platform == "win32":
+    # They need a POSIX shell, terminals, signals, modes of files or devices.
+    collect_ignore = [
+        *("browser", "real", "rendering", "test_action.py", "test_install.py"),
+        *("cli/test_completion.py", "cli/test_overwriting.py", "cli/test_process.py", "cli/test_progress.py"),
+        *(
+            "engine/test_workers.py",
+            "fixes/test_saving.py",
+            "live/test_connecting.py",
+            "live/test_reaching.py",
+        ),
+        *("manifests/test_folders.py", "report/test_files.py", "snapshot/test_keys.py"),
+    ]
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -55,7 +55,7 @@ def test_helm_is_told_of_the_cluster(fakes):
     bayplan.plan(cluster, chart="chart", release="shop")
     assert fakes.option("--namespace") == ["shop"]
     assert fakes.option("--kube-version")[0].startswith("v1.32.")
-    apis = set(fakes.option("--api-versions"))
+    apis = set(",".join(fakes.option("--api-versions")).split(","))
     assert {"v1/Pod", "policy/v1/PodDisruptionBudget", "example.com/v1/Widget", "other.io/v2"} <= apis
     assert not apis & {"example.com/v0", "resource.k8s.io/v1", "policy/v1beta1"}
 

@@ -25,7 +25,8 @@ def main() -> None:
     gc.set_threshold(200_000, 20, 100)
     sys.stderr = lossy_stderr()
     try:
-        bayplan()
+        # On Windows click would expand `*`, `~`, `$` and `%` in every argument, such as a patch or a --set.
+        bayplan(windows_expand_args=False)
     except Exception:
         # Python's own exit code, 1, would read as "blocked".
         traceback.print_exc()

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TextIO
 
 from bayplan.progress import listener
@@ -58,7 +58,11 @@ class TerminalProgress(ProgressDisplay):
     _drawn = 0
 
     def show(self, text: str) -> None:
-        text = text[: (os.get_terminal_size(self._stream.fileno()).columns or _USUAL_WIDTH) - 1]
+        width = 0
+        # On Windows, NUL passes for a terminal and has no size.
+        with suppress(OSError):
+            width = os.get_terminal_size(self._stream.fileno()).columns
+        text = text[: (width or _USUAL_WIDTH) - 1]
         self._write(f"\r{text.ljust(self._drawn)}")
         self._drawn = len(text)
 

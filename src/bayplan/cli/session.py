@@ -155,5 +155,6 @@ def write_out(chunks: Iterable[bytes]) -> None:
         # Python flushes once more as it exits, which must not fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         # A reader such as `head` may leave early. The verdict stands.
-        if not isinstance(error, BrokenPipeError):
+        # Windows calls that an invalid argument.
+        if error.errno != errno.EPIPE and (sys.platform, error.errno) != ("win32", errno.EINVAL):
             raise InputError(f"cannot write the answer: {error.strerror}") from None

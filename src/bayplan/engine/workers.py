@@ -98,7 +98,7 @@ def _started(
 
     # A fork shares the loaded cluster at no cost. Only Linux forks safely.
     forks = sys.platform == "linux"
-    context = multiprocessing.get_context("fork") if forks else multiprocessing.get_context("spawn")
+    context: Any = multiprocessing.get_context("fork" if forks else "spawn")
     inherited = (cluster, task, items) if forks else None
     pipes: list[Connection] = []
     processes = []

@@ -44,6 +44,8 @@ def _selector_and_source(given: _Input | tuple[str, _Input]) -> tuple[str, _Inpu
         return given
     if not isinstance(given, str) or ":" not in given or os.path.exists(given):
         return "", given
+    if os.path.splitdrive(given)[0] and os.path.isabs(given):
+        return "", given
     # No selector has a colon, and a path may.
     selector, _, path = given.partition(":")
     if not selector.strip() or not path or (os.path.isfile(selector) and not os.path.exists(path)):

@@ -9,6 +9,7 @@ from __future__ import annotations
 import base64
 import os
 import subprocess
+import sys
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,6 +20,7 @@ from bayplan.live.kubeconfig import Context
 from bayplan.manifests import parse_value
 from bayplan.objects.meta import Document, Time
 from bayplan.progress import announce
+from bayplan.rendering.programs import find_program
 
 _SHARED = ("server", "tls-server-name", "insecure-skip-tls-verify", "certificate-authority-data", "proxy-url")
 
@@ -70,9 +72,13 @@ def run_plugin(context: Context) -> Issued:
     environment["KUBERNETES_EXEC_INFO"] = msgspec.json.encode(request).decode()
     # The line of progress would write over the plugin's prompts.
     announce("")
+    # Elsewhere the system finds it, on the PATH that the plugin is given.
+    program = find_program(plugin.command) if sys.platform == "win32" else plugin.command
+    if program is None:
+        raise failure("cannot be run: it is not on PATH", plugin.install_hint or "Install it.")
     try:
         done = subprocess.run(
-            [plugin.command, *plugin.args],
+            [program, *plugin.args],
             env=environment,
             stdin=None if interactive else subprocess.DEVNULL,
             stdout=subprocess.PIPE,

@@ -110,5 +110,5 @@ def _in_cluster() -> Context | None:
         "server": f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
         "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt"),
     }
-    own = namespace.read_text().strip() if namespace.is_file() else "default"
+    own = namespace.read_text("utf-8").strip() if namespace.is_file() else "default"
     return Context(cluster, {"tokenFile": str(token)}, own, None)

@@ -41,7 +41,8 @@ def walk(folder: Path) -> Iterator[tuple[Path, bool]]:
 
 def _children(folder: Path) -> list[Path]:
     try:
-        return sorted(folder.iterdir(), reverse=True)
+        # Windows' paths sort without regard to case, and the order decides which of two copies wins.
+        return sorted(folder.iterdir(), key=lambda path: path.name, reverse=True)
     except OSError as error:
         raise unreadable(str(folder), error) from None
 

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -34,9 +35,22 @@ class Finished(NamedTuple):
     complaint: str | None
 
 
+def find_program(name: str) -> str | None:
+    """The file that a program's name or path stands for.
+
+    On Windows that may be a .cmd. Python would look in the current folder first, which may be a stranger's.
+    """
+    if sys.platform != "win32":
+        return shutil.which(name)
+    suffixes = [each.lower() for each in os.environ.get("PATHEXT", ".com;.exe;.bat;.cmd").split(";") if each]
+    names = [name] if name.lower().endswith(tuple(suffixes)) else [name + each for each in suffixes]
+    folders = [""] if os.path.dirname(name) else filter(os.path.isabs, os.get_exec_path())
+    return next(filter(os.path.isfile, (os.path.join(at, each) for at in folders for each in names)), None)
+
+
 def run_program(name: str, arguments: Sequence[str], option: str) -> Finished:
     """`option` is the one that needs it. Raises InputError if it cannot be run, or does not end."""
-    path = shutil.which(name)
+    path = find_program(name)
     if path is None:
         mend = "Install it, or render the manifests elsewhere and give them to -f."
         raise InputError(f"{option} runs {name}, which is not on PATH", mend=mend)

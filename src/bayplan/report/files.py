@@ -6,7 +6,7 @@ import os
 import stat
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,11 +21,13 @@ Identity = tuple[int, int] | str
 
 def identity(name: str) -> Identity | None:
     """What tells a file from others, through links. None for a pipe or a device, which holds nothing."""
-    try:
-        return _of_status(os.stat(name))
-    except OSError:
-        # Some file systems take no notice of case.
-        return os.path.realpath(name).casefold()
+    with suppress(OSError):
+        status = os.stat(name)
+        # Some of Windows' network drives give every file the inode 0.
+        if status.st_ino or not stat.S_ISREG(status.st_mode):
+            return _of_status(status)
+    # Some file systems take no notice of case.
+    return os.path.realpath(name).casefold()
 
 
 def stream_identity(stream: IO[Any] | None) -> Identity | None:
@@ -37,7 +39,7 @@ def stream_identity(stream: IO[Any] | None) -> Identity | None:
 
 
 def _of_status(status: os.stat_result) -> Identity | None:
-    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) and status.st_ino else None
 
 
 def input_identity(source: str) -> Identity | None:

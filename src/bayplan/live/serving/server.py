@@ -8,7 +8,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 
 from bayplan.engine.release import ReleaseOptions
@@ -43,7 +43,11 @@ def serve(
         log_as_json()
         # The handlers take a lock, so the thread that they interrupt must do nothing but wait.
         with ThreadPoolExecutor(1) as pool:
-            pool.submit(server.run, context, address, port).result()
+            running = pool.submit(server.run, context, address, port)
+            # On Windows no signal interrupts a wait, so its handler runs only between two.
+            while not wait([running], timeout=1).done:
+                pass
+            running.result()
 
 
 class _Server:

@@ -42,6 +42,7 @@ _PLACES = re.compile(
     r"line \d+|[\w./-]+\.(?:ya?ml|tpl|txt|json)\b(?::\d+)*|(?<=<)\$?\.[\w.]+(?=>)|--set[\w-]*"
 )
 # Helm's own verdict follows what it logs on the way, and its hint would print the manifests.
+_APIS_AT_ONCE = 100
 _VERDICT = re.compile(r"^Error: (.*?)(?:\s*Use --debug flag.*)?\Z", re.MULTILINE | re.DOTALL)
 
 
@@ -169,10 +170,10 @@ class _Helm:
     def template(self, apis: set[str], is_upgrade: bool) -> Manifests:
         # An upgrade never touches `crds`.
         operation = "--is-upgrade" if is_upgrade else "--include-crds"
-        # One argument for each, since a single one could not hold those of a large cluster.
-        listed = (
-            word for api in sorted(apis) if re.fullmatch(r"[\w./-]+", api) for word in ("--api-versions", api)
-        )
+        # Linux limits the length of one argument, and Windows that of all together.
+        names = [api for api in sorted(apis) if re.fullmatch(r"[\w./-]+", api)]
+        lists = (",".join(names[at : at + _APIS_AT_ONCE]) for at in range(0, len(names), _APIS_AT_ONCE))
+        listed = (word for each in lists for word in ("--api-versions", each))
         command = "template", self._release, os.path.abspath(self.chart)
         done = run_program("helm", [*command, *self._arguments, operation, *listed], "--chart")
         if done.complaint is None:

@@ -29,8 +29,8 @@ def check_kube_version(chart: str, description: str, release: Release, scratch: 
     probe = Path(scratch, "probe")
     (probe / "templates").mkdir(parents=True)
     about = {"apiVersion": "v2", "name": "probe", "version": "1.0.0", "kubeVersion": wanted}
-    (probe / CHART_FILE).write_text(json.dumps(about))
-    (probe / "templates" / "probe.yaml").write_text(_PROBE % (release.git_version, _MISMATCH))
+    (probe / CHART_FILE).write_text(json.dumps(about), "utf-8")
+    (probe / "templates" / "probe.yaml").write_text(_PROBE % (release.git_version, _MISMATCH), "utf-8")
     done = run_program("helm", ["template", str(probe), "--kube-version", release.version], "--chart")
     # What fails even without the suffix is refused when the chart is rendered.
     if _MISMATCH.encode() in done.output:

@@ -73,10 +73,11 @@ def _origins(folder: str) -> Iterator[tuple[_Name, str]]:
     """
     with tempfile.TemporaryDirectory(prefix="bayplan-") as made:
         outer = os.path.realpath(made)
-        wrapper = {
-            "resources": [os.path.relpath(os.path.realpath(folder), outer)],
-            "buildMetadata": ["originAnnotations"],
-        }
+        resource = _relative(os.path.realpath(folder), outer)
+        if os.path.isabs(resource):
+            # Kustomize takes no absolute path.
+            return
+        wrapper = {"resources": [resource], "buildMetadata": ["originAnnotations"]}
         Path(outer, "kustomization.yaml").write_text(
             json.dumps(wrapper, ensure_ascii=False), "utf-8", "replace"
         )
@@ -88,7 +89,18 @@ def _origins(folder: str) -> Iterator[tuple[_Name, str]]:
             if isinstance(path, str) and not field_at(origin, "repo"):
                 file = os.path.normpath(os.path.join(outer, path))
                 if os.path.isfile(file):
-                    yield _name(document_of(obj)), file if os.path.isabs(folder) else os.path.relpath(file)
+                    yield (
+                        _name(document_of(obj)),
+                        file if os.path.isabs(folder) else _relative(file, os.curdir),
+                    )
+
+
+def _relative(path: str, start: str) -> str:
+    """The path as it is, if it is on another of Windows' drives."""
+    try:
+        return os.path.relpath(path, start)
+    except ValueError:
+        return path
 
 
 def _name(document: Any) -> _Name:
@@ -115,7 +127,7 @@ def _secrets(folder: str) -> Iterator[str]:
 def _lines(file: str) -> list[str]:
     if not os.path.isfile(file) or not os.access(file, os.R_OK):
         return []
-    with open(file, errors="replace") as stream:
+    with open(file, encoding="utf-8-sig", errors="replace") as stream:
         return [
             part for line in stream.read(_LARGEST_SEARCHED).splitlines() for part in (line, *line.split("="))
         ]

@@ -29,6 +29,9 @@ class Page:
         self.verbose = verbose
         # Left to itself rich keeps bold and dim under NO_COLOR.
         self._console = Console(color_system=None) if plain or os.environ.get("NO_COLOR") else Console()
+        if self._console.legacy_windows:
+            # Such a console would show the codes of the colours.
+            self._console = Console(color_system=None)
         # In a pipe a sentence stays on one line, so that grep finds it.
         wraps = not plain and (self._console.is_terminal or "COLUMNS" in os.environ)
         self._encoding = "utf-8" if plain else sys.stdout.encoding
