@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import copy
 import heapq
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from functools import lru_cache
+
+from msgspec import Struct
 
 # A century: far beyond any horizon, and safe to add to any date that a run starts from.
 _LONGEST_WAIT_S = 100 * 365 * 86400.0
 _LATEST_START = datetime(9000, 1, 1, tzinfo=UTC)
 
 
-class Timer(NamedTuple):
+class Timer(Struct, frozen=True, order=True, gc=False):
     """A wake-up of one key of one actor.
 
     It is plain data rather than a callback, so that a forked clock wakes the forked actor.
@@ -23,6 +24,11 @@ class Timer(NamedTuple):
     actor: str
     key: str
     background: bool
+
+
+@lru_cache(maxsize=1024)
+def _wait(seconds: float) -> timedelta:
+    return timedelta(seconds=max(0.0, min(seconds, _LONGEST_WAIT_S)))
 
 
 class Clock:
@@ -40,12 +46,13 @@ class Clock:
         self._foreground = 0
 
     def fork(self) -> Clock:
-        twin = copy.copy(self)
+        twin = Clock(self.now)
+        twin.now, twin._tickets, twin._foreground = self.now, self._tickets, self._foreground
         twin._timers, twin._set = self._timers.copy(), self._set.copy()
         return twin
 
     def after(self, seconds: float) -> datetime:
-        return self.now + timedelta(seconds=max(0.0, min(seconds, _LONGEST_WAIT_S)))
+        return self.now + _wait(seconds)
 
     def since(self, moment: datetime) -> float:
         return (self.now - moment).total_seconds()
@@ -56,8 +63,8 @@ class Clock:
         A background timer fires if time passes it, and does not keep a run going by itself.
         """
         at = max(at, self.now)
-        if (at, actor, key, background) not in self._set:
-            self._set.add((at, actor, key, background))
+        if (wanted := (at, actor, key, background)) not in self._set:
+            self._set.add(wanted)
             self._tickets += 1
             self._foreground += not background
             heapq.heappush(self._timers, Timer(at, self._tickets, actor, key, background))

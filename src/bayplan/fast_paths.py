@@ -13,7 +13,11 @@ reads `fast_paths.enabled` where it begins, so a test can ask a question both wa
 - its kept lineups and its trials on columns, in `scheduler/cache/lesser.py` and `lineup_table.py`;
 - the rejections of many nodes at once, in `scheduler/explanation.py`;
 - passing over the nominated pods that no filter minds, in `scheduler/shape.py`;
-- starting pods as a batch, in `kubelet/kubelet.py`.
+- starting pods as a batch, in `kubelet/kubelet.py`;
+- counting a few pods without a pass over the nodes, in `scheduler/cache/domain_counts.py`;
+- sparing watchers the changes that cannot concern them, and keeping what selects a pod, in `store/store.py`;
+- keeping the workload of a controller's pods, in `simulation/journal.py`;
+- judging a stranded pod's successor without a fork, in `findings/stakes/shortages.py`.
 
 The switch has no say in when a waiting pod is tried again, which is in `scheduler/sleepers.py`: each attempt
 draws from the generator and may leave an event. Its property test asks a new scheduler, with the switch off,

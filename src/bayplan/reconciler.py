@@ -9,6 +9,8 @@ from typing import ClassVar, Self
 from bayplan.apiserver import ApiServer
 from bayplan.store.forkable import Index, Overlay
 
+_COPIED, _FORKED = (dict, set, list), (Overlay, Index)
+
 
 class Reconciler:
     """Watches the store, queues the keys that a change concerns, and brings each one to its wanted state.
@@ -65,19 +67,19 @@ class Reconciler:
 
     def schedule_retries(self) -> None:
         """Set the timer of each `retry` since which the store has changed."""
-        for key, (version, seconds) in list(self._retries.items()):
+        for key, (version, seconds) in list(self._retries.items()) if self._retries else ():
             if version != self.store.version:
                 del self._retries[key]
                 self.enqueue_after(key, seconds)
 
     def fork(self, api: ApiServer) -> Self:
         """A copy that goes on from the same state, and watches the store of `api`, a fork of its own."""
-        twin = copy.copy(self)
+        twin = object.__new__(type(self))
         for name, value in vars(self).items():
-            if isinstance(value, dict | set | list):
-                setattr(twin, name, copy.copy(value))
-            elif isinstance(value, Overlay | Index):
-                setattr(twin, name, value.fork())
+            if isinstance(value, _COPIED):
+                setattr(twin, name, value.copy() if type(value) in _COPIED else copy.copy(value))
+            else:
+                setattr(twin, name, value.fork() if isinstance(value, _FORKED) else value)
         twin.api, twin.store, twin.clock = api, api.store, api.clock
         twin.watch()
         return twin

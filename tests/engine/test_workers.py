@@ -227,7 +227,9 @@ def test_dask_gives_the_same_bytes_although_a_worker_is_killed(sweep, tmp_path):
 
         started[pids[eventually(busy)[0]]].kill()
         output, errors = asking.communicate(timeout=PATIENCE_S)
-        assert (asking.returncode, errors) == (1, b""), errors.decode()
+        # On a busy machine it lasts long enough to tell its progress.
+        complaints = [line for line in errors.splitlines() if not line.startswith(b"progress: ")]
+        assert (asking.returncode, complaints) == (1, []), errors.decode()
         (kept,) = client.run(lambda dask_worker: list(dask_worker.plugins)).values()
         assert not any(name.startswith("bayplan") for name in kept)
     assert output == answer(sweep, "--workers", "1")

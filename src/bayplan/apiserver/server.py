@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import random
 from collections.abc import Iterable
 from datetime import datetime
@@ -100,10 +99,13 @@ class ApiServer:
 
     def fork(self) -> ApiServer:
         """An independent copy, with its own store, clock and generator, and no events yet."""
+        # `copy.copy` would first seed the new generator from the operating system.
+        rng = random.Random.__new__(random.Random)
+        rng.setstate(self.random.getstate())
         twin = ApiServer(
             self.store.fork(),
             self.clock.fork(),
-            copy.copy(self.random),
+            rng,
             self.release,
             self.extensions,
             self.ledger.fork(),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -25,6 +26,10 @@ _WORTH_SPREADING_S = 2.0
 _MOST_CHOSEN = 8
 # One call cannot wait for many more pipes there.
 _MOST_ON_WINDOWS = 61
+# The collector's first threshold, from which on it is worth calling. Python's own is far below.
+_SELDOM = 50_000
+# After how many runs the middle generation is collected too, and the oldest.
+_OLDER_EVERY = (32, 1024)
 
 
 def run_all(
@@ -59,7 +64,7 @@ def _spread(cluster: LoadedCluster, items: Sequence[T], task: Task[T, R], long: 
     workers = cluster.workers or min(os.cpu_count() or 1, _MOST_CHOSEN)
     done, began, long = 0, 0.0, long or cluster.workers is not None
     while done < len(items) and not (long and workers > 1 and len(items) - done > 1):
-        yield task(cluster, items[done])
+        yield _play(cluster, task, items, done)
         done += 1
         # The first run is no guide: it also works out the first rest.
         began = began or time.monotonic()
@@ -69,7 +74,19 @@ def _spread(cluster: LoadedCluster, items: Sequence[T], task: Task[T, R], long: 
         for result in _in_processes(cluster, items[done:], task, workers):
             done += 1
             yield result
-    yield from (task(cluster, item) for item in items[done:])
+    yield from (_play(cluster, task, items, place) for place in range(done, len(items)))
+
+
+def _play(cluster: LoadedCluster, task: Task[T, R], items: Sequence[T], place: int) -> R:
+    """One run, and then the collection of its world, whose parts refer to each other.
+
+    The command line collects seldom, and the worlds of many small runs would meanwhile leave the processor's
+    caches. What one run keeps for the next, such as a baseline, grows old and needs the rarer collections.
+    """
+    result = task(cluster, items[place])
+    if gc.isenabled() and gc.get_threshold()[0] >= _SELDOM:
+        gc.collect(sum((place + 1) % every == 0 for every in _OLDER_EVERY))
+    return result
 
 
 def _in_processes(cluster: LoadedCluster, items: Sequence[T], task: Task[T, R], workers: int) -> Iterator[R]:
@@ -173,7 +190,7 @@ def _work(pipe: Connection, inherited: tuple[LoadedCluster, Task[Any, Any], Sequ
             batch, results = pipe.recv(), []
             with suppress(Exception):
                 for place in batch:
-                    results.append(task(cluster, items[place]))
+                    results.append(_play(cluster, task, items, place))
             pipe.send(results)
 
 

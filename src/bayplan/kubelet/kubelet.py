@@ -110,7 +110,7 @@ class Kubelet(Reconciler):
         self.store.watch_batches(self._pod_changed, self._batch_changed)
         self.store.watch(Node, self._node_changed)
         self.store.watch(PersistentVolumeClaim, self._claim_changed)
-        self.store.watch_all_but_pods(self._other_changed)
+        self.store.watch_all_but_pods(self._other_changed, with_counts=False)
 
     def start(self) -> None:
         self._history = History(self.store.fork())

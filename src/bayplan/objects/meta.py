@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated, Any
 
 import msgspec
@@ -76,13 +77,19 @@ class DocumentPart(Origin):
         return hash((id(self.whole), self.path))
 
     def document(self) -> Document:
-        found: Any = self.whole.document()
+        found: Any = _recent_document(self.whole)
         for step in self.path:
             found = found[step] if isinstance(step, int) else found.get(step) or {}
         return found  # type: ignore[no-any-return]
 
     def source(self, path: Path = ()) -> Source | None:
         return self.whole.source((*self.path, *path))
+
+
+@lru_cache(maxsize=128)
+def _recent_document(origin: Origin) -> Document:
+    """Admission and the kubelet each read a template, one soon after the other."""
+    return origin.document()
 
 
 class OwnerReference(View, frozen=True):

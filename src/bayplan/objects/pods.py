@@ -15,6 +15,8 @@ DEFAULT_SCHEDULER = "default-scheduler"
 MIRROR = "kubernetes.io/config.mirror"
 # The labels that a pod may be given from its node.
 TOPOLOGY_LABELS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
+# The phases of a pod that has run to its end.
+FINISHED = ("Succeeded", "Failed")
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -246,7 +248,7 @@ class Pod(Object, frozen=True):
 
     @property
     def finished(self) -> bool:
-        return self.status.phase in ("Succeeded", "Failed")
+        return self.status.phase in FINISHED
 
     @property
     def rejected(self) -> bool:
@@ -256,7 +258,7 @@ class Pod(Object, frozen=True):
     @property
     def active(self) -> bool:
         """Neither terminating nor finished."""
-        return self.metadata.deletion_timestamp is None and self.status.phase not in ("Succeeded", "Failed")
+        return self.metadata.deletion_timestamp is None and self.status.phase not in FINISHED
 
     @property
     def ready(self) -> bool:

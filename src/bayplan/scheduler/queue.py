@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import heapq
 from collections import deque
 from collections.abc import Collection, Hashable, Iterator
@@ -15,7 +14,7 @@ from bayplan.objects.pods import Pod
 from bayplan.scheduler.cache.cluster import Cluster
 from bayplan.scheduler.framework import NODE_TAINTED, POD_CAME, POD_LEFT
 from bayplan.scheduler.sleepers import Hope, Sleepers
-from bayplan.store.forkable import Index
+from bayplan.store.forkable import Index, shallow_copy
 
 
 class QueuePosition(Struct, frozen=True, order=True, gc=False):
@@ -66,10 +65,11 @@ class Queue:
         self._changes: set[str] = set()
 
     def fork(self, cluster: Cluster) -> Queue:
-        twin = copy.copy(self)
+        twin = shallow_copy(self)
         for name, value in vars(self).items():
-            setattr(twin, name, value.fork() if isinstance(value, Index) else copy.copy(value))
-        twin.sleepers = self.sleepers.fork(cluster)
+            if isinstance(value, (dict, set, list, deque)):
+                setattr(twin, name, value.copy())
+        twin._groups, twin.sleepers = self._groups.fork(), self.sleepers.fork(cluster)
         return twin
 
     @property

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import copy
 import random
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from itertools import zip_longest
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from bayplan import fast_paths
 from bayplan.objects.devices import has_claims
@@ -39,6 +38,7 @@ from bayplan.scheduler.search import (
 )
 from bayplan.scheduler.shape import Shape, key_without_resources, shape_key
 from bayplan.store import PodBatch, Store
+from bayplan.store.forkable import shallow_copy
 from bayplan.unknowns import Cause, Unknown
 from bayplan.versions.scheduling import NOMINATES_GATED_PODS
 
@@ -78,7 +78,7 @@ class Scheduler:
             self._waiting_changed(None, pod)
 
     def fork(self, store: Store) -> Scheduler:
-        twin = copy.copy(self)
+        twin = shallow_copy(self)
         twin.cluster = self.cluster.fork(store)
         twin.queue = self.queue.fork(twin.cluster)
         twin._attach(store)
@@ -110,8 +110,8 @@ class Scheduler:
 
     def _object_changed(self, old: Object | None, new: Object | None) -> None:
         obj = new or old
-        if isinstance(old, Node | None) and isinstance(new, Node | None):
-            self._node_changed(old, new)
+        if isinstance(obj, Node):
+            self._node_changed(cast("Node | None", old), cast("Node | None", new))
         elif isinstance(obj, PodGroup):
             self._coschedule().group_changed(obj.key)
         elif obj is not None:

@@ -6,7 +6,6 @@ when any pod leaves, and here one is tried only if it could have the room on tha
 
 from __future__ import annotations
 
-import copy
 from collections import Counter
 from collections.abc import Hashable, Mapping
 from typing import NamedTuple
@@ -20,7 +19,7 @@ from bayplan.scheduler.cache.domain_counts import Query
 from bayplan.scheduler.cache.lesser import lesser_than
 from bayplan.scheduler.cache.nodes import Column, Mask
 from bayplan.scheduler.cache.reservations import reservations_of
-from bayplan.store.forkable import Index
+from bayplan.store.forkable import Index, shallow_copy
 from bayplan.store.labels import SelectorIndex
 
 _NEVER, _NOTHING = np.iinfo(np.int64).max, np.iinfo(np.int64).min
@@ -85,7 +84,7 @@ class Sleepers:
         self._nodes: NDArray[np.uint8] = np.zeros((0, 0), np.uint8)
 
     def fork(self, cluster: Cluster) -> Sleepers:
-        twin = copy.copy(self)
+        twin = shallow_copy(self)
         for name, value in vars(self).items():
             if value is not self._cluster:
                 is_index = isinstance(value, Index | SelectorIndex)

@@ -5,12 +5,13 @@ from __future__ import annotations
 from datetime import datetime
 from itertools import chain, zip_longest
 
+from bayplan import fast_paths
 from bayplan.controllers.operated.resources import operator_of
 from bayplan.controllers.workloads.kinds import WORKLOAD_KINDS
 from bayplan.objects.meta import Identity, Object
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
-from bayplan.objects.workloads import ReplicaSet
+from bayplan.objects.workloads import ReplicaSet, Workload
 from bayplan.simulation.subjects import subject_of
 from bayplan.simulation.world import World
 from bayplan.store import PodBatch, Store
@@ -41,12 +42,25 @@ class Journal:
         self.nodes: set[str] = set(earlier.nodes) if earlier else set()
         # By the uid of a pod's controller: its workload's ref, or "" if it has none.
         self._refs: dict[str, str] = dict(earlier._refs) if earlier else {}
+        # By the uid of a pod's built-in controller: its workload, at one version of the store.
+        self._subjects: dict[str, Object] = {}
+        self._asked_at = -1
         self._store.watch(Pod, self._pod_changed)
         self._store.watch_batches(self._pod_changed, self._batch_changed)
         self._store.watch_all_but_pods(self._other_changed)
 
     def subject(self, obj: Object) -> Object:
         """The owners of a pod that is gone may be gone too, and are then found as they were."""
+        if not obj.metadata.owner_references and type(obj) in WORKLOAD_KINDS:
+            return obj
+        if self._asked_at != self._store.version:
+            self._subjects, self._asked_at = {}, self._store.version
+        if type(obj) is Pod and fast_paths.enabled and self._is_known(obj):
+            uid = obj.metadata.owner_references[0].uid
+            if (subject := self._subjects.get(uid)) is not None:
+                return subject
+            if isinstance(self._store.owner(obj, obj.metadata.controller), Workload):
+                return self._subjects.setdefault(uid, subject_of(self._store, obj))
         present = self._store.owner(obj, obj.metadata.controller) is not None
         subject = subject_of(self._store if present else self._before, obj)
         return subject if present or subject is not obj else subject_of(self._store, obj)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
@@ -32,6 +31,7 @@ from bayplan.simulation.subjects import WorkloadStatus, current, status_of
 from bayplan.simulation.trace import chrome_trace
 from bayplan.simulation.world import World
 from bayplan.store import Store
+from bayplan.store.forkable import shallow_copy
 
 if TYPE_CHECKING:
     from bayplan.simulation.clients.evict import NodeDrain
@@ -141,7 +141,7 @@ class Run:
 
     def fork(self, question: Question) -> Run:
         """To go on from here in another way."""
-        twin = copy.copy(self)
+        twin = shallow_copy(self)
         twin.question, twin.world, twin._earlier_events = question, self.world.fork(), self.events
         twin.journal = Journal(twin.world, self.before.store, self.journal)
         if self.drain is None and self.outage is None:

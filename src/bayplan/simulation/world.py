@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import random
 from collections.abc import Callable
 from typing import TypeVar
@@ -41,6 +40,7 @@ from bayplan.simulation.autoscaling.autoscaler import NodeAutoscaler
 from bayplan.simulation.autoscaling.settings import Autoscaling
 from bayplan.simulation.operators import AddonAutoscaler, AddonController, ShownController
 from bayplan.simulation.scheduling import SchedulerActor
+from bayplan.store.forkable import shallow_copy
 from bayplan.wording import duration
 
 R = TypeVar("R", bound=Reconciler)
@@ -144,7 +144,7 @@ class World:
 
     def fork(self) -> World:
         """An independent copy. It is cheap, since the two share all that neither changes."""
-        twin = copy.copy(self)
+        twin = shallow_copy(self)
         api = twin.api = self.api.fork()
         twin.store, twin.clock, twin._events_told = api.store, api.clock, 0
         twin._actors = {name: actor.fork(api) for name, actor in self._actors.items()}

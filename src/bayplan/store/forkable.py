@@ -12,14 +12,33 @@ V = TypeVar("V")
 _MAX_UNSHARED = 512
 
 
+def shallow_copy(original: V) -> V:
+    """As `copy.copy`, for a plain instance. It is quicker, and so is each later use of an attribute.
+
+    CPython has its fastest look-ups only for an instance whose `__dict__` nobody has asked for.
+    """
+    twin = object.__new__(type(original))
+    for name, value in vars(original).items():
+        setattr(twin, name, value)
+    return twin
+
+
 class Overlay(Generic[K, V]):
     """A map whose forks share one base that never changes. None is not a value."""
 
-    __slots__ = ("_base", "_changes")
+    __slots__ = ("_base", "_changes", "_is_shared")
 
-    def __init__(self) -> None:
-        self._base: dict[K, V] = {}
+    def __init__(self, base: dict[K, V] | None = None) -> None:
+        """It takes `base` over, and nobody may change that afterwards."""
+        self._base: dict[K, V] = base or {}
         self._changes: dict[K, V | None] = {}
+        # Whether a fork has the changes too, so that a write must copy them first.
+        self._is_shared = False
+
+    def _own(self) -> dict[K, V | None]:
+        if self._is_shared:
+            self._changes, self._is_shared = self._changes.copy(), False
+        return self._changes
 
     def get(self, key: K) -> V | None:
         changes = self._changes
@@ -32,19 +51,19 @@ class Overlay(Generic[K, V]):
 
     def put(self, key: K, value: V) -> V | None:
         """Set a key, and return the value that it replaced."""
-        changes = self._changes
+        changes = self._own() if self._is_shared else self._changes
         old = changes[key] if key in changes else self._base.get(key)
         changes[key] = value
         return old
 
     def put_all(self, keys: Iterable[K], values: Iterable[V]) -> None:
-        self._changes.update(zip(keys, values, strict=True))
+        self._own().update(zip(keys, values, strict=True))
 
     def pop(self, key: K) -> V | None:
         if key not in self._base:
-            return self._changes.pop(key, None)
+            return self._own().pop(key, None) if key in self._changes else None
         old = self.get(key)
-        self._changes[key] = None
+        self._own()[key] = None
         return old
 
     def values(self) -> list[V]:
@@ -55,12 +74,13 @@ class Overlay(Generic[K, V]):
 
     def fork(self) -> Overlay[K, V]:
         if len(self._changes) > _MAX_UNSHARED:
-            merged = {**self._base, **self._changes} if self._base else self._changes
+            merged = {**self._base, **self._changes} if self._base else self._own()
             for key in [key for key, value in self._changes.items() if value is None]:
                 del merged[key]
             self._base, self._changes = cast("dict[K, V]", merged), {}
-        twin: Overlay[K, V] = Overlay()
-        twin._base, twin._changes = self._base, self._changes.copy()
+        twin: Overlay[K, V] = object.__new__(Overlay)
+        twin._base, twin._changes = self._base, self._changes
+        twin._is_shared = self._is_shared = True
         return twin
 
 
@@ -87,6 +107,13 @@ class Index(Generic[K, M, V]):
     def __contains__(self, key: K) -> bool:
         bucket = self._changes.get(key)
         return key in self._base if bucket is None else bool(bucket)
+
+    def buckets(self, keys: Iterable[K]) -> list[dict[M, V]]:
+        """Those of these keys that have one. They must not be changed."""
+        base, changes = self._base, self._changes
+        if not (base and changes):
+            return list(filter(None, map((base or changes).get, keys)))
+        return [bucket for key in keys if (bucket := changes[key] if key in changes else base.get(key))]
 
     def is_empty(self) -> bool:
         return len(self._base) == len(self._dropped) and not any(self._changes.values())
@@ -148,7 +175,7 @@ class Index(Generic[K, M, V]):
         # One that is forked again with no write in between is likely to be forked many times.
         if self._changes and (len(self._changes) > _MAX_UNSHARED or not (self._base and self._owned)):
             self._base, self._changes, self._dropped = self._merged(), {}, set()
-        twin: Index[K, M, V] = Index()
+        twin: Index[K, M, V] = object.__new__(Index)
         twin._base, twin._changes, twin._dropped = self._base, self._changes.copy(), self._dropped.copy()
-        self._owned = {}
+        self._owned, twin._owned = {}, {}
         return twin

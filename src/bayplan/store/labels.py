@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import chain
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from bayplan.objects.maps import Labels
 from bayplan.objects.selectors import LabelSelector
@@ -16,13 +17,29 @@ Group = tuple[str, Labels]
 Pair = tuple[str, str]
 
 
-def _anchors(selector: LabelSelector) -> list[list[Pair]]:
-    """Lists of labels. Whatever the selector matches has one label from each list."""
-    anchors = [[pair] for pair in selector.match_labels.items()]
+@lru_cache(maxsize=16384)
+def _anchors(selector: LabelSelector) -> tuple[tuple[Pair, ...], ...]:
+    """Sets of labels. Whatever the selector matches has one label from each set."""
+    anchors: list[tuple[Pair, ...]] = [(pair,) for pair in selector.match_labels.items()]
     for rule in selector.match_expressions:
         if rule.operator == "In":
-            anchors.append([(rule.key, value) for value in dict.fromkeys(rule.values)])
-    return anchors
+            anchors.append(tuple([(rule.key, value) for value in dict.fromkeys(rule.values)]))
+    return tuple(dict.fromkeys(anchors))
+
+
+def _emptiest(selector: LabelSelector, index: Index[Any, Any, Any]) -> tuple[Pair, ...] | None:
+    """The first of its anchors under which an index has the fewest members. None if it has no anchor."""
+    anchors = _anchors(selector)
+    if len(anchors) < 2:
+        return anchors[0] if anchors else None
+    best, least = anchors[0], None
+    for anchor in anchors:
+        size = len(index[anchor[0]]) if len(anchor) == 1 else sum(map(len, index.buckets(anchor)))
+        if not size:
+            return anchor
+        if least is None or size < least:
+            best, least = anchor, size
+    return best
 
 
 class LabelIndex(Generic[M, V]):
@@ -52,15 +69,14 @@ class LabelIndex(Generic[M, V]):
 
     def select(self, selector: LabelSelector) -> Iterator[tuple[Group, Mapping[M, V]]]:
         """The groups that match, in every namespace."""
-        choices = [[self._groups[pair] for pair in anchor] for anchor in _anchors(selector)]
-        narrowest = min(choices, key=lambda buckets: sum(map(len, buckets)), default=None)
-        groups = self._members.keys() if narrowest is None else chain.from_iterable(narrowest)
+        anchor = _emptiest(selector, self._groups)
+        groups = self._members.keys() if anchor is None else chain.from_iterable(self._groups.buckets(anchor))
         for group in groups:
             if selector.matches(group[1]):
                 yield group, self._members[group]
 
     def fork(self) -> LabelIndex[M, V]:
-        twin: LabelIndex[M, V] = LabelIndex()
+        twin: LabelIndex[M, V] = object.__new__(LabelIndex)
         twin._members, twin._groups = self._members.fork(), self._groups.fork()
         return twin
 
@@ -75,11 +91,8 @@ class SelectorIndex(Generic[M]):
         return not self._anchored.is_empty()
 
     def put(self, selector: LabelSelector, member: M) -> None:
-        choices = _anchors(selector)
         # The emptiest anchor, so that a label which every selector shares does not gather them all.
-        anchor = min(
-            choices, key=lambda pairs: sum(len(self._anchored[pair]) for pair in pairs), default=None
-        )
+        anchor = _emptiest(selector, self._anchored)
         if anchor is None:
             self._anchored.put(None, member, selector)
         else:
@@ -91,18 +104,14 @@ class SelectorIndex(Generic[M]):
             self._anchored.discard(pair, member)
 
     def matching(self, labels: Labels) -> list[M]:
-        anchored = self._anchored
-        if anchored.is_empty():
-            return []
-        return [
-            member
-            for pair in (None, *labels.items())
-            if pair in anchored
-            for member, selector in anchored[pair].items()
-            if selector.matches(labels)
-        ]
+        found = []
+        for bucket in self._anchored.buckets((None, *labels.items())):
+            for member, selector in bucket.items():
+                if selector.matches(labels):
+                    found.append(member)
+        return found
 
     def fork(self) -> SelectorIndex[M]:
-        twin: SelectorIndex[M] = SelectorIndex()
+        twin: SelectorIndex[M] = object.__new__(SelectorIndex)
         twin._anchored = self._anchored.fork()
         return twin

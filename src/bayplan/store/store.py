@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import chain, repeat
+from itertools import repeat
 from typing import Any, TypeVar, cast
 
 from msgspec import Struct
 
+from bayplan import fast_paths
 from bayplan.objects.kinds import owner_group_kind
+from bayplan.objects.maps import Labels
 from bayplan.objects.meta import Identity, Object, ObjectMeta, OwnerReference
 from bayplan.objects.pods import Pod
 from bayplan.objects.policy import PodDisruptionBudget, Service
@@ -21,6 +23,10 @@ from bayplan.store.labels import LabelIndex, SelectorIndex
 
 T = TypeVar("T", bound=Object)
 Handler = Callable[[T | None, T | None], None]
+
+# The kinds whose status is written again whenever one of their pods moves.
+_COUNTING_KINDS = frozenset(("Deployment", "PodDisruptionBudget", "ReplicaSet", "StatefulSet"))
+_MAX_SELECTED = 100_000
 
 
 class PodBatch(Struct, frozen=True, gc=False):
@@ -38,6 +44,12 @@ def _pod_selector(obj: Object) -> LabelSelector | None:
     if isinstance(obj, Service) and obj.spec.selector:
         return LabelSelector(obj.spec.selector)
     return None
+
+
+def _has_new_counts_only(old: Any, new: Any) -> bool:
+    if old is None or new is None:
+        return False
+    return old.metadata is new.metadata and old.spec is new.spec and old.origin is new.origin
 
 
 class Store:
@@ -59,21 +71,25 @@ class Store:
         self._pods_by_claim: Index[str, str, None] = Index()
         self._pods_by_labels: LabelIndex[str, None] = LabelIndex()
         self._selectors: SelectorIndex[tuple[str, str, str]] = SelectorIndex()
+        # By a pod's namespace and labels: what selects it. Forks share this until one changes a selector.
+        self._selected: dict[tuple[str, Labels], list[tuple[str, str, str]]] = {}
         self._handlers: defaultdict[str, list[Handler[Any]]] = defaultdict(list)
         self._handlers_of_others: list[Handler[Object]] = []
+        self._handlers_of_counts: list[Handler[Object]] = []
         # The handlers that hear of progress only for the pods of one kind of controller, or of none.
         self._progress_of: dict[Handler[Pod], str | None] = {}
         # By the kind of a pod's controller: who hears of its progress.
-        self._routes: dict[str, list[Handler[Pod]]] = {}
+        # The same for its creation, its deletion and its removal, under the kind in a tuple.
+        self._routes: dict[str | tuple[str], list[Handler[Pod]]] = {}
         self._at_once: dict[Handler[Pod], Callable[[PodBatch], None]] = {}
 
     def fork(self) -> Store:
         """An independent copy, without the watchers."""
         twin = Store(self.gaps)
-        twin.version = self.version
+        twin.version, twin._selected = self.version, self._selected
         twin._tables.update({kind: table.fork() for kind, table in self._tables.items()})
         for name, index in vars(self).items():
-            if isinstance(index, Index | LabelIndex | SelectorIndex):
+            if isinstance(index, (Index, LabelIndex, SelectorIndex)):
                 setattr(twin, name, index.fork())
         return twin
 
@@ -93,6 +109,7 @@ class Store:
         """As `watch`, without the bindings and status changes of pods that nobody is deleting or holding.
 
         Those are most of all changes. They are told only for pods whose controller is a `progress_of`.
+        If that is given, the lives of pods that stay with a controller of another kind are not told either.
         """
         self._progress_of[handler] = progress_of.__name__ if progress_of else None
         self.watch(Pod, handler)
@@ -101,14 +118,17 @@ class Store:
         """Give a handler of pods a quicker form, which does for a whole batch what it would for each pod."""
         self._at_once[handler] = instead
 
-    def watch_all_but_pods(self, handler: Handler[Object]) -> None:
+    def watch_all_but_pods(self, handler: Handler[Object], *, with_counts: bool = True) -> None:
+        """Without counts, it is spared the writes to the status alone of a workload or a budget."""
         self._handlers_of_others.append(handler)
+        if with_counts:
+            self._handlers_of_counts.append(handler)
 
     @contextmanager
     def tentatively(self, handler: Handler[Object]) -> Iterator[None]:
         """Changes to objects that exist are told to this handler alone, and are undone on leaving."""
         kept = self.version, self._handlers, self._handlers_of_others, self._routes
-        self._routes = {}
+        of_counts, self._routes = self._handlers_of_counts, {}
         replaced: list[Any] = []
 
         def tell(old: Object | None, new: Object | None) -> None:
@@ -116,12 +136,14 @@ class Store:
             handler(old, new)
 
         self._handlers, self._handlers_of_others = defaultdict(list, Pod=[tell]), [tell]
+        self._handlers_of_counts = [tell]
         try:
             yield
         finally:
             for obj in replaced[::-1]:
                 self.put(obj)
             self.version, self._handlers, self._handlers_of_others, self._routes = kept
+            self._handlers_of_counts = of_counts
 
     def get(self, kind: type[T], key: str) -> T | None:
         found: T | None = self._tables[kind.__name__].get(key)
@@ -169,7 +191,8 @@ class Store:
     def dependents(self, owner_uid: str) -> list[Object]:
         """What names the owner in any owner reference, apart from pods."""
         tables = self._tables
-        return cast("list[Object]", [tables[kind].get(key) for kind, key in self._by_owner[owner_uid]])
+        found: list[Any] = [tables[kind].get(key) for kind, key in self._by_owner[owner_uid]]
+        return found
 
     def pods_of(self, owner_uid: str) -> list[Pod]:
         """The pods that name the owner in any owner reference."""
@@ -187,19 +210,27 @@ class Store:
         return [] if selector is None else self.select_pods_in(namespace.__eq__, selector)
 
     def select_pods_in(self, namespaces: Callable[[str], bool], selector: LabelSelector) -> list[Pod]:
-        groups = self._pods_by_labels.select(selector)
-        chosen = (keys for group, keys in groups if namespaces(group[0]))
-        return self._tables["Pod"].get_all(chain.from_iterable(chosen))
+        chosen: list[str] = []
+        for group, keys in self._pods_by_labels.select(selector):
+            if namespaces(group[0]):
+                chosen += keys
+        return self._tables["Pod"].get_all(chosen)
 
     def selecting(self, kind: type[T], pod: Pod) -> list[T]:
         """The Services or the PodDisruptionBudgets whose selector matches a pod, by name."""
-        if not self._selectors:
-            return []
-        wanted = kind.__name__, pod.metadata.namespace
-        keys = sorted(
-            found[2] for found in self._selectors.matching(pod.metadata.labels) if found[:2] == wanted
-        )
-        return cast("list[T]", list(map(self._tables[kind.__name__].get, keys)))
+        group = namespace, labels = pod.metadata.namespace, pod.metadata.labels
+        found = self._selected.get(group)
+        if found is None or not fast_paths.enabled:
+            if len(self._selected) >= _MAX_SELECTED:
+                self._selected.clear()
+            matching = self._selectors.matching(labels)
+            found = self._selected[group] = sorted([each for each in matching if each[1] == namespace])
+        name = kind.__name__
+        selecting: list[Any] = []
+        for its_kind, _, key in found:
+            if its_kind == name:
+                selecting.append(self._tables[name].get(key))
+        return selecting
 
     def put(self, obj: Object) -> None:
         key, kind = obj.key, obj.group_kind
@@ -258,8 +289,16 @@ class Store:
         handlers = self._handlers[kind]
         if kind == "Pod":
             self._index_pod(key, old, new)
-            if old is not None and new is not None and (meta := new.metadata) is old.metadata:
-                handlers = handlers if meta.deletion_timestamp or meta.finalizers else self._route(meta)
+            meta = (old if new is None else new).metadata
+            if old is None or new is None:
+                handlers = self._route_of_life(meta)
+            elif meta is old.metadata and not (meta.deletion_timestamp or meta.finalizers):
+                handlers = self._route(meta)
+            elif meta.owner_references is old.metadata.owner_references:
+                handlers = self._route_of_life(meta)
+        elif kind in _COUNTING_KINDS and fast_paths.enabled and _has_new_counts_only(old, new):
+            for handler in self._handlers_of_counts:
+                handler(old, new)
         else:
             self._index(kind, key, old, new)
             for handler in self._handlers_of_others:
@@ -274,6 +313,17 @@ class Store:
         if route is None:
             route = [each for each in self._handlers["Pod"] if self._progress_of.get(each, kind) == kind]
             self._routes[kind] = route
+        return route
+
+    def _route_of_life(self, meta: ObjectMeta) -> list[Handler[Pod]]:
+        """The handlers that hear of the other changes to a pod that keeps this controller, or has none."""
+        if (owner := meta.controller) is None or not fast_paths.enabled:
+            return self._handlers["Pod"]
+        kind = owner.kind
+        route = self._routes.get((kind,))
+        if route is None:
+            route = [each for each in self._handlers["Pod"] if self._progress_of.get(each) in (None, kind)]
+            self._routes[kind,] = route
         return route
 
     def _index(self, kind: str, key: str, old: Object | None, new: Object | None) -> None:
@@ -291,11 +341,13 @@ class Store:
                 self._by_namespace.discard((kind, old.metadata.namespace), key)
             if (selector := _pod_selector(old)) is not None:
                 self._selectors.discard(selector, (kind, old.metadata.namespace, key))
+                self._selected = {}
         if new is not None:
             if old is None:
                 self._by_namespace.put((kind, new.metadata.namespace), key, None)
             if (selector := _pod_selector(new)) is not None:
                 self._selectors.put(selector, (kind, new.metadata.namespace, key))
+                self._selected = {}
 
     def _index_owners(self, member: Identity, old: Object | None, new: Object | None) -> None:
         if old is not None:

@@ -46,7 +46,7 @@ class Quotas:
         # By a quota's uid: what its status counts and the dump does not show.
         self._unseen: dict[str, Amounts] = {}
         store.watch(Pod, self._pod_changed)
-        store.watch_all_but_pods(self._changed)
+        store.watch_all_but_pods(self._changed, with_counts=False)
 
     def inherit(self, parent: Quotas) -> None:
         self._limited, self._unseen = parent._limited.copy(), parent._unseen

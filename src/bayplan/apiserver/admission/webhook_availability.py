@@ -38,7 +38,7 @@ class WebhookAvailability(AdmissionPlugin):
         # The configurations that are taken to accept, and by uid the objects that they have seen.
         self._trusted: frozenset[str] = frozenset()
         self._seen: dict[str, Object] = {}
-        store.watch_all_but_pods(self._changed)
+        store.watch_all_but_pods(self._changed, with_counts=False)
 
     def inherit(self, parent: Self) -> None:
         self._trusted, self._seen = parent._trusted, parent._seen.copy()

@@ -37,7 +37,7 @@ class HorizontalController(Reconciler):
     def watch(self) -> None:
         self.store.watch(HorizontalPodAutoscaler, self._autoscaler_changed)
         if self._autoscalers:
-            self.store.watch_all_but_pods(self._other_changed)
+            self.store.watch_all_but_pods(self._other_changed, with_counts=False)
 
     def start(self) -> None:
         for autoscaler in self.store.all(HorizontalPodAutoscaler):
@@ -52,7 +52,7 @@ class HorizontalController(Reconciler):
     ) -> None:
         if not self._autoscalers:
             # Most clusters have none, and need not hear of every workload. No entry is ever removed.
-            self.store.watch_all_but_pods(self._other_changed)
+            self.store.watch_all_but_pods(self._other_changed, with_counts=False)
         for autoscaler in filter(None, (old, new)):
             target = bounds_of(autoscaler).target
             others = tuple(key for key in self._autoscalers.get(target, ()) if key != autoscaler.key)

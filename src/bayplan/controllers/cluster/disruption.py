@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from bayplan.apiserver import ApiServer
@@ -18,14 +18,14 @@ from bayplan.objects.pods import Pod
 from bayplan.objects.policy import BudgetStatus, PodDisruptionBudget
 from bayplan.objects.workloads import Deployment, ReplicaSet, scaled
 from bayplan.reconciler import Reconciler
-from bayplan.store.forkable import Index
+from bayplan.store.forkable import Index, Overlay
 from bayplan.unknowns import Assumption, Cause
 
 _DELETION_TIMEOUT = timedelta(minutes=2)
 _CONDITION = "DisruptionAllowed"
 
 
-class BudgetCounts(NamedTuple):
+class BudgetCounts(Struct, frozen=True, gc=False):
     """The pods that a budget selects, and those of them that are ready and not terminating."""
 
     matched: int
@@ -57,7 +57,8 @@ class DisruptionController(Reconciler):
         super().__init__(api)
         # By budget key: the replicas that are assumed for controllers whose scale the input does not show.
         self._assumed_replicas: dict[str, int] = {}
-        self._counts: dict[str, BudgetCounts] = {}
+        self._counts: Overlay[str, BudgetCounts] = Overlay()
+        self._has_counted = False
         self._owners: Index[str, tuple[OwnerReference, ...], int] = Index()
         self._budgets_of: dict[tuple[str, Labels], tuple[str, ...]] = {}
         self._deleted: set[str] = set()
@@ -76,7 +77,7 @@ class DisruptionController(Reconciler):
         if isinstance(old, PodDisruptionBudget) and (
             not isinstance(new, PodDisruptionBudget) or new.spec.selector != old.spec.selector
         ):
-            self._counts.pop(old.key, None)
+            self._counts.pop(old.key)
             self._budgets_of.clear()
             self._assume_nothing(old)
             for owners in list(self._owners[old.key]):
@@ -85,13 +86,13 @@ class DisruptionController(Reconciler):
             self.enqueue(new.key)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if not self._counts:
+        if not self._has_counted:
             return
         if old is not None and new is not None and _same_membership(old, new):
             if change := _healthy(new) - _healthy(old):
                 for key in self._counted_budgets(new):
-                    matched, healthy = self._counts[key]
-                    self._counts[key] = BudgetCounts(matched, healthy + change)
+                    counts = self._counted(key)
+                    self._counts.put(key, BudgetCounts(counts.matched, counts.healthy + change))
                     self.enqueue(key)
             return
         if old is not None:
@@ -104,15 +105,20 @@ class DisruptionController(Reconciler):
         group = pod.metadata.namespace, pod.metadata.labels
         keys = self._budgets_of.get(group)
         if keys is None:
-            found = (budget.key for budget in self.store.selecting(PodDisruptionBudget, pod))
-            keys = self._budgets_of[group] = tuple(key for key in found if key in self._counts)
+            found = [budget.key for budget in self.store.selecting(PodDisruptionBudget, pod)]
+            keys = self._budgets_of[group] = tuple(filter(self._counts.get, found))
         return keys
+
+    def _counted(self, key: str) -> BudgetCounts:
+        counts = self._counts.get(key)
+        assert counts is not None
+        return counts
 
     def _adjust(self, pod: Pod, step: int) -> None:
         owners = pod.metadata.owner_references
         for key in self._counted_budgets(pod):
-            counts = self._counts[key]
-            self._counts[key] = BudgetCounts(counts.matched + step, counts.healthy + step * _healthy(pod))
+            counts = self._counted(key)
+            self._counts.put(key, BudgetCounts(counts.matched + step, counts.healthy + step * _healthy(pod)))
             if count := self._owners[key].get(owners, 0) + step:
                 self._owners.put(key, owners, count)
             else:
@@ -126,10 +132,11 @@ class DisruptionController(Reconciler):
         budget = self.store.get(PodDisruptionBudget, key)
         if budget is None:
             return
-        if key not in self._counts:
+        if self._counts.get(key) is None:
             pods = self._pods(budget)
             self._budgets_of.clear()
-            self._counts[key] = BudgetCounts(len(pods), sum(map(_healthy, pods)))
+            self._counts.put(key, BudgetCounts(len(pods), sum(map(_healthy, pods))))
+            self._has_counted = True
             for owners, count in Counter([pod.metadata.owner_references for pod in pods]).items():
                 self._owners.put(key, owners, count)
         try:
@@ -161,7 +168,7 @@ class DisruptionController(Reconciler):
 
     def _health(self, budget: PodDisruptionBudget) -> tuple[int, dict[str, datetime]]:
         """A pod whose eviction was granted counts as gone, until it is or two minutes have passed."""
-        healthy, disrupted = self._counts[budget.key].healthy, {}
+        healthy, disrupted = self._counted(budget.key).healthy, {}
         for name, evicted in budget.status.disrupted_pods.items():
             pod = self.store.get(Pod, f"{budget.metadata.namespace}/{name}")
             if pod is not None and not pod.terminating and self.clock.now - evicted < _DELETION_TIMEOUT:
@@ -180,22 +187,22 @@ class DisruptionController(Reconciler):
             return 0, 0
         if isinstance(least, int):
             self._assume_nothing(budget)
-            return self._counts[budget.key].matched, least
+            return self._counted(budget.key).matched, least
         expected = self._expected_scale(budget)
         return expected, _resolve(least, expected)
 
     def _expected_scale(self, budget: PodDisruptionBudget) -> int:
         scales: dict[str, int] = {}
-        unknown: Counter[OwnerReference] = Counter()
+        unknown: dict[OwnerReference, int] = {}
         for owners, count in self._owners[budget.key].items():
-            for reference in (owner for owner in owners if owner.controller):
+            for reference in [owner for owner in owners if owner.controller]:
                 owner = self._scaled_by(budget, reference)
                 if owner is not None and (scale := scale_of(owner)):
                     scales[owner.metadata.uid] = scale.value
                 elif (replicas := self._custom_replicas(budget, reference)) is not None:
                     scales[f"{reference.kind}/{reference.name}"] = replicas
                 else:
-                    unknown[reference] += count
+                    unknown[reference] = unknown.get(reference, 0) + count
         known = sum(scales.values())
         if unknown and budget.key not in self._assumed_replicas:
             self._assumed_replicas[budget.key], why = _assume(budget, known, unknown)
@@ -250,7 +257,7 @@ def _resolve(amount: int | str, total: int) -> int:
         raise SyncFailedError(f"invalid value for IntOrString: {error}") from None
 
 
-def _assume(budget: PodDisruptionBudget, known: int, unknown: Counter[OwnerReference]) -> tuple[int, str]:
+def _assume(budget: PodDisruptionBudget, known: int, unknown: dict[OwnerReference, int]) -> tuple[int, str]:
     """The replicas to count for the `unknown` controllers, and why."""
     dumped = find_condition(budget.status.conditions, _CONDITION)
     if budget.from_cluster and dumped and dumped.reason == "SyncFailed":
@@ -259,4 +266,4 @@ def _assume(budget: PodDisruptionBudget, known: int, unknown: Counter[OwnerRefer
     cause = f"the input does not show the scale of {names}"
     if budget.from_cluster and budget.status.expected_pods > known:
         return budget.status.expected_pods - known, f"{cause}, so status.expectedPods is kept"
-    return unknown.total(), f"{cause}, so each of its pods is counted as one replica"
+    return sum(unknown.values()), f"{cause}, so each of its pods is counted as one replica"

@@ -46,7 +46,7 @@ class GarbageCollector(Reconciler):
 
     def watch(self) -> None:
         self.store.watch_pod_lives(self._changed)
-        self.store.watch_all_but_pods(self._changed)
+        self.store.watch_all_but_pods(self._changed, with_counts=False)
 
     def start(self) -> None:
         for obj in (*self.store.all_but_pods(), *self.store.all(Pod)):

@@ -31,7 +31,7 @@ class NamespaceController(Reconciler):
     def watch(self) -> None:
         self.store.watch(Namespace, self._namespace_changed)
         self.store.watch_pod_lives(self._content_changed)
-        self.store.watch_all_but_pods(self._content_changed)
+        self.store.watch_all_but_pods(self._content_changed, with_counts=False)
 
     def start(self) -> None:
         for namespace in self.store.all(Namespace):

@@ -30,7 +30,7 @@ class DeviceTaintEvictionController(Reconciler):
         self._forewarned: Overlay[str, bool] = Overlay()
 
     def watch(self) -> None:
-        self.store.watch_all_but_pods(self._changed)
+        self.store.watch_all_but_pods(self._changed, with_counts=False)
 
     def start(self) -> None:
         if self.store.all(ResourceSlice):

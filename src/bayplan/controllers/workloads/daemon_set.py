@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from datetime import datetime
-from enum import Enum, auto
+from enum import IntEnum, auto
 from itertools import islice
-from typing import NamedTuple, cast
+from typing import Self, cast
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from bayplan.apiserver import ApiServer
@@ -35,12 +36,12 @@ from bayplan.controllers.workloads.rollout import daemon_set_limits
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
 from bayplan.objects.workloads import DaemonSet, PodTemplate
-from bayplan.store.forkable import Index
+from bayplan.store.forkable import Index, Overlay
 
 _LONGEST_BACKOFF_S = 900
 
 
-class NodeStage(Enum):
+class NodeStage(IntEnum):
     """Where one node is in a rollout."""
 
     NEEDS_POD = auto()
@@ -52,7 +53,7 @@ class NodeStage(Enum):
     LEAVING = auto()
 
 
-class DaemonState(NamedTuple):
+class DaemonState(Struct, frozen=True, gc=False):
     """One DaemonSet on one node."""
 
     should_run: bool
@@ -60,11 +61,12 @@ class DaemonState(NamedTuple):
     stage: NodeStage | None
 
 
+_TO_ROLL = NodeStage.OLD, NodeStage.OLD_UNAVAILABLE, NodeStage.LEAVING
 _SETTLED = DaemonState(True, True, None)
 _ABSENT = DaemonState(False, False, None)
 
 
-class DaemonSetState(NamedTuple):
+class DaemonSetState(Struct, frozen=True, gc=False):
     """One DaemonSet's current revision, and its counts of nodes."""
 
     revision: Revision
@@ -86,13 +88,19 @@ class DaemonSetController(PodController[DaemonSet]):
         super().__init__(api)
         # All by the DaemonSet's key, and then by node.
         self._sets: dict[str, DaemonSetState] = {}
-        self._pods: Index[str, str, tuple[Pod, ...]] = Index()
-        self._daemons: Index[str, str, DaemonState] = Index()
+        self._pods: dict[str, Overlay[str, tuple[Pod, ...]]] = {}
+        self._daemons: dict[str, Overlay[str, DaemonState]] = {}
         self._stages: Index[tuple[str, NodeStage], str, None] = Index()
         self._changed: Index[str, str, None] = Index()
         self._due: Index[str, str, datetime] = Index()
         self._backoffs: dict[tuple[str, str], tuple[datetime, int]] = {}
         self._removed_nodes: set[str] = set()
+
+    def fork(self, api: ApiServer) -> Self:
+        twin = super().fork(api)
+        twin._pods = {key: each.fork() for key, each in self._pods.items()}
+        twin._daemons = {key: each.fork() for key, each in self._daemons.items()}
+        return twin
 
     def watch(self) -> None:
         super().watch()
@@ -103,8 +111,9 @@ class DaemonSetController(PodController[DaemonSet]):
 
     def forget(self, owner: DaemonSet) -> None:
         key = owner.key
-        self._sets.pop(key, None)
-        clear(key, self._pods, self._daemons, self._changed, self._due)
+        for table in self._sets, self._pods, self._daemons:
+            table.pop(key, None)
+        clear(key, self._changed, self._due)
         for stage in NodeStage:
             drain(self._stages, (key, stage))
 
@@ -123,14 +132,17 @@ class DaemonSetController(PodController[DaemonSet]):
             return
         if old is not None:
             node, name = target_node(old), old.metadata.name
-            others = [pod for pod in self._pods[key].get(node, ()) if pod.metadata.name != name]
-            self._pods.put(key, node, tuple(others))
+            others = [pod for pod in self._pods_on(key, node) if pod.metadata.name != name]
+            self._pods[key].put(node, tuple(others))
             self._changed.put(key, node, None)
         if new is not None:
             node = target_node(new)
-            self._pods.put(key, node, (*self._pods[key].get(node, ()), new))
+            self._pods[key].put(node, (*self._pods_on(key, node), new))
             self._changed.put(key, node, None)
         self.enqueue(key)
+
+    def _pods_on(self, key: str, node: str) -> tuple[Pod, ...]:
+        return self._pods[key].get(node) or ()
 
     def reconcile(self, owner: DaemonSet) -> None:
         if owner.terminating:
@@ -163,7 +175,7 @@ class DaemonSetController(PodController[DaemonSet]):
             by_node[node] = (*by_node[node], pod) if node in by_node else (pod,)
         unseen = owner.status.unseen or NONE_UNSEEN
         by_node |= dict.fromkeys(sorted(unseen.places), (unseen_pod(unseen),))
-        fill(self._pods, key, by_node)
+        self._pods[key] = Overlay(by_node)
         settled, others, quick = {}, [], not owner.spec.min_ready_seconds
         for each in self.store.all(Node):
             name = each.metadata.name
@@ -176,7 +188,7 @@ class DaemonSetController(PodController[DaemonSet]):
         # Upstream goes through the nodes in the random order of a map.
         self.api.random.shuffle(others)
         fill(self._changed, key, dict.fromkeys(others))
-        fill(self._daemons, key, settled)
+        self._daemons[key] = Overlay(settled)
         self._sets[key] = DaemonSetState(revision, template, len(settled), len(settled))
 
     def _review_changed(self, owner: DaemonSet) -> None:
@@ -186,9 +198,9 @@ class DaemonSetController(PodController[DaemonSet]):
         desired, available = state.desired, state.available
         surges = daemon_set_limits(owner, 1).surge > 0
         for node in nodes:
-            before, after = self._daemons[key].get(node, _ABSENT), self._review(owner, node, surges)
+            before, after = self._daemons[key].get(node) or _ABSENT, self._review(owner, node, surges)
             if before != after:
-                self._daemons.put(key, node, after)
+                self._daemons[key].put(node, after)
                 desired += after.should_run - before.should_run
                 available += after.available - before.available
                 if before.stage:
@@ -200,7 +212,7 @@ class DaemonSetController(PodController[DaemonSet]):
     def _review(self, owner: DaemonSet, name: str, surges: bool) -> DaemonState:
         """Delete the pods that do not belong on a node, and say what is left."""
         state, node = self._sets[owner.key], self.store.get(Node, name)
-        pods = [pod for pod in self._pods[owner.key].get(name, ()) if not (pod.terminating and pod.finished)]
+        pods = [pod for pod in self._pods_on(owner.key, name) if not (pod.terminating and pod.finished)]
         living = [pod for pod in pods if not pod.terminating]
         if node is None:
             # Bound pods are left to the pod garbage collector.
@@ -275,9 +287,8 @@ class DaemonSetController(PodController[DaemonSet]):
             self.delete(owner, pod)
         else:
             self.drop_unseen(owner, node)
-            self._pods.put(
-                owner.key, node, tuple([each for each in self._pods[owner.key][node] if each is not pod])
-            )
+            others = [each for each in self._pods_on(owner.key, node) if each is not pod]
+            self._pods[owner.key].put(node, tuple(others))
             self._changed.put(owner.key, node, None)
             self.enqueue(owner.key)
 
@@ -288,7 +299,10 @@ class DaemonSetController(PodController[DaemonSet]):
         )
 
     def _roll(self, owner: DaemonSet) -> None:
-        key, state = owner.key, self._sets[owner.key]
+        key = owner.key
+        if not self._stages.buckets([(key, stage) for stage in _TO_ROLL]):
+            return
+        state = self._sets[key]
 
         def first(stage: NodeStage, count: int | None = None) -> list[str]:
             return list(islice(self._stages[key, stage], None if count is None else max(0, count)))
@@ -296,18 +310,16 @@ class DaemonSetController(PodController[DaemonSet]):
         surge, unavailable = daemon_set_limits(owner, state.desired)
         broken = first(NodeStage.OLD_UNAVAILABLE)
         if surge:
-            daemons = self._daemons[key]
+            wanted = {node: (self._daemons[key].get(node) or _ABSENT).should_run for node in broken}
             spare = surge - len(self._stages[key, NodeStage.SURGING])
-            self._create_on(
-                owner, [node for node in broken if daemons[node].should_run] + first(NodeStage.OLD, spare)
-            )
-            ending = [node for node in broken if not daemons[node].should_run]
+            self._create_on(owner, [node for node in broken if wanted[node]] + first(NodeStage.OLD, spare))
+            ending = [node for node in broken if not wanted[node]]
             ending += first(NodeStage.LEAVING, state.available - state.desired)
         else:
             down = len(self._stages[key, NodeStage.UNAVAILABLE]) + len(broken)
             ending = broken + first(NodeStage.OLD, unavailable - down)
         for node in ending:
-            for pod in self._pods[key][node]:
+            for pod in self._pods_on(key, node):
                 if pod.active:
                     self._remove(owner, node, pod)
 

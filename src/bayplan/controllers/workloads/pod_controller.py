@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from bayplan.apiserver import ApiServer, Refusal
 from bayplan.apiserver.batches import can_batch, create_replicas
 from bayplan.controllers.workloads.owners import controlled_by, with_controller
-from bayplan.controllers.workloads.recorded import Record, confirmed, records_for, refusal_by, shared_records
+from bayplan.controllers.workloads.recorded import Record, all_records_for, confirmed, refusal_by
 from bayplan.controllers.workloads.revisions import REVISION_HASH
 from bayplan.objects.maps import Labels
 from bayplan.objects.meta import DocumentPart, Object, ObjectMeta
@@ -286,9 +286,7 @@ class PodController(Reconciler, Generic[W]):
 
     def _records_for(self, owner: W) -> tuple[Record, ...]:
         if owner.metadata.uid not in self._records:
-            self._records[owner.metadata.uid] = records_for(
-                owner, self.api.dump, shared_records(self.api.dump)
-            )
+            self._records[owner.metadata.uid] = all_records_for(owner, self.api.dump)
         return self._records[owner.metadata.uid]
 
     def _created(self, owner: W, made: Object | Refusal) -> bool:

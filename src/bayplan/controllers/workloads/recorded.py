@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -152,6 +152,22 @@ def _pods_since(record: Record, dump: Store) -> Iterator[Pod]:
     for pod in dump.all(Pod):
         if since and (made := pod.metadata.creation_timestamp) and made > since:
             yield pod
+
+
+_of_owners: WeakKeyDictionary[Store, dict[Hashable, tuple[Record, ...]]] = WeakKeyDictionary()
+
+
+def all_records_for(owner: Object, dump: Store) -> tuple[Record, ...]:
+    """`records_for` with the shared ones. It reads only the dump, so all runs share the work."""
+    known, meta = _of_owners.get(dump), owner.metadata
+    if known is None:
+        known = _of_owners[dump] = {}
+    key = owner.kind, meta.namespace, meta.name, meta.uid, meta.controller
+    if (found := known.get(key)) is None:
+        found = records_for(owner, dump, shared_records(dump))
+        if owner.from_cluster:
+            known[key] = found
+    return found
 
 
 def records_for(owner: Object, dump: Store, shared: Iterable[Record]) -> tuple[Record, ...]:

@@ -21,7 +21,7 @@ from bayplan.controllers.workloads.pod_controller import (
 from bayplan.objects.pods import Pod
 from bayplan.objects.workloads import ReplicaSet, ReplicationController
 from bayplan.store import PodBatch
-from bayplan.store.forkable import Index
+from bayplan.store.forkable import Index, Overlay
 
 Replicated = ReplicaSet | ReplicationController
 
@@ -49,7 +49,7 @@ class ReplicaSetController(PodController[Replicated]):
     def __init__(self, api: ApiServer) -> None:
         super().__init__(api)
         # By the set's uid.
-        self._counts: dict[str, _ReplicaCounts] = {}
+        self._counts: Overlay[str, _ReplicaCounts] = Overlay()
         # By uid: the pods that are ready and not yet available, soonest first.
         self._warming: Index[str, str, datetime] = Index()
         # By the uid of the set's owner, or its own if it has none.
@@ -77,7 +77,7 @@ class ReplicaSetController(PodController[Replicated]):
 
     def forget(self, owner: Replicated) -> None:
         uid = owner.metadata.uid
-        if counts := self._counts.pop(uid, None):
+        if counts := self._counts.pop(uid):
             self._orders.pop(counts.parent or uid, None)
         drain(self._warming, uid)
 
@@ -94,7 +94,7 @@ class ReplicaSetController(PodController[Replicated]):
                 for order in orders.values():
                     order.related_changed(old, new)
         if after != before or (old and new and old.metadata is not new.metadata):
-            self._counts[uid] = after
+            self._counts.put(uid, after)
             self.queue[key] = None
 
     def _recounted(
@@ -132,14 +132,17 @@ class ReplicaSetController(PodController[Replicated]):
         was_ready = bool(old) and old[0].ready
         came, readied = len(new) - len(old), len(new) * (new[0].ready - was_ready)
         if came or readied:
-            self._counts[uid] = replace(counts, active=counts.active + came, ready=counts.ready + readied)
+            self._counts.put(uid, replace(counts, active=counts.active + came, ready=counts.ready + readied))
             self.queue[key] = None
 
     def _warm(self, uid: str, pod: Pod, min_ready: int) -> None:
         if (moment := available_at(pod, min_ready)) > self.clock.now:
             self._warming.put(uid, pod.key, moment)
 
-    def _count(self, owner: Replicated) -> None:
+    def _counted(self, owner: Replicated) -> _ReplicaCounts:
+        return self._counts.get(owner.metadata.uid) or self._count(owner)
+
+    def _count(self, owner: Replicated) -> _ReplicaCounts:
         uid, min_ready, parent = owner.metadata.uid, owner.spec.min_ready_seconds, owner.metadata.controller
         pods = controlled_pods(self.store, owner)
         active = [pod for pod in pods if pod.active]
@@ -147,37 +150,33 @@ class ReplicaSetController(PodController[Replicated]):
         terminating = 0
         if len(pods) > len(active):
             terminating = sum(pod.terminating and not pod.finished for pod in pods)
-        self._counts[uid] = _ReplicaCounts(
-            len(active),
-            len(ready),
-            terminating,
-            min_ready,
-            parent.uid if parent else "",
-        )
+        counts = _ReplicaCounts(len(active), len(ready), terminating, min_ready, parent.uid if parent else "")
+        self._counts.put(uid, counts)
         if parent:
             self._orders.pop(parent.uid, None)
         if min_ready:
             for pod in sorted(ready, key=lambda pod: available_at(pod, min_ready)):
                 self._warm(uid, pod, min_ready)
+        return counts
 
     def reconcile(self, owner: Replicated) -> None:
-        uid, stored = owner.metadata.uid, owner
-        if uid not in self._counts:
-            self._count(owner)
-        missing = owner.spec.replicas - self._counts[uid].active - (owner.status.unseen or NONE_UNSEEN).count
+        stored, counts = owner, self._counted(owner)
+        missing = owner.spec.replicas - counts.active - (owner.status.unseen or NONE_UNSEEN).count
         if missing and not owner.terminating:
             if missing > 0:
                 self.create_replicas(stored, new_pod(owner, owner.spec.template), missing)
             else:
                 owner = self._shrink(owner, min(owner.spec.replicas, 0) - missing)
             self.queue.pop(owner.key, None)
-        counts = self._counts[uid]
+            counts = self._counted(owner)
         unseen = (owner.status.unseen or NONE_UNSEEN).count
         status = replace(
             owner.status,
             replicas=counts.active + unseen,
             ready_replicas=counts.ready + unseen,
-            available_replicas=counts.ready + unseen - self._still_warming(owner),
+            available_replicas=counts.ready
+            + unseen
+            - (counts.min_ready_seconds and self._still_warming(owner)),
             terminating_replicas=counts.terminating,
         )
         if status != stored.status:
@@ -196,7 +195,7 @@ class ReplicaSetController(PodController[Replicated]):
     def _shrink(self, owner: Replicated, excess: int) -> Replicated:
         if unseen := (owner.status.unseen or NONE_UNSEEN).count:
             # They are ready, so they go after the unready pods.
-            counts = self._counts[owner.metadata.uid]
+            counts = self._counted(owner)
             dropped = max(0, min(unseen, excess - (counts.active - counts.ready)))
             owner, excess = with_fewer_unseen(owner, dropped), excess - dropped
         for done in range(0, excess, _BURST):
@@ -210,7 +209,7 @@ class ReplicaSetController(PodController[Replicated]):
 
     def _order(self, owner: Replicated) -> DeletionOrder:
         uid = owner.metadata.uid
-        parent = self._counts[uid].parent
+        parent = self._counted(owner).parent
         orders = self._orders.setdefault(parent or uid, {})
         if uid not in orders or orders[uid].stale:
             sets = (

@@ -43,7 +43,11 @@ def _deployment_limits(strategy: Strategy, replicas: int) -> Limits:
 
 
 def daemon_set_limits(daemon_set: DaemonSet, nodes: int) -> Limits:
-    strategy = daemon_set.spec.update_strategy
+    return _daemon_set_limits(daemon_set.spec.update_strategy, nodes)
+
+
+@lru_cache(maxsize=1024)
+def _daemon_set_limits(strategy: Strategy, nodes: int) -> Limits:
     if strategy.type == "OnDelete":
         return Limits(0, 0)
     rolling = strategy.rolling_update or RollingUpdate()

@@ -66,6 +66,13 @@ class Designs:
         # A pod that would take any node lacks only room.
         return [] if (selected & self._in_service).any() or selected.all() else [Design.PIN]
 
+    def minds_other_pods(self, pod: Pod) -> bool:
+        """Whether `keeping_out` may hang on where other pods are."""
+        if pod.spec.scheduler_name not in self._scheduler.config.profiles:
+            return False
+        rules = (filter_for(self._scheduler, pod, name) for name in ("PodTopologySpread", "NodePorts"))
+        return bool(pod.spec.affinity.pod_anti_affinity.required) or any(rules)
+
     def _reaching_its_disks(self, pod: Pod) -> Mask:
         mask = self._table.mask(True)
         if pod.claim_keys:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from bayplan import fast_paths
 from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.controllers.workloads.kinds import workload_kind
 from bayplan.findings.baseline import Baseline
@@ -86,7 +87,11 @@ class Shortages:
         pins = self._pins(status)
         free = [pod for pod in pods if pod.spec.node_name not in pins]
         successors = [replace(pod, spec=replace(pod.spec, node_name="")) for pod in free]
-        found = _all(self._without_stranded, successors, homes) if successors else []
+        if not successors:
+            return [Design.PIN] if pods else []
+        needs_a_fork = not fast_paths.enabled or any(map(self._as_it_ends.minds_other_pods, successors))
+        designs = self._without_stranded if needs_a_fork else self._as_it_ends
+        found = _all(designs, successors, homes)
         return found if found is None or len(free) == len(pods) else [*found, Design.PIN]
 
     def _pins(self, status: WorkloadStatus) -> set[str]:

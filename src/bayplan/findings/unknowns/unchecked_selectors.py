@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from bayplan.objects.devices import DeviceClass, ResourceClaim, ResourceClaimTemplate, devices_of
 from bayplan.objects.meta import Object
-from bayplan.objects.pods import Pod
 from bayplan.simulation.run import Run
 from bayplan.unknowns import Cause, Unknown
 
@@ -24,8 +23,8 @@ def unchecked_selectors(run: Run) -> Iterator[Unknown]:
             )
     # A pod that only waits for want of the engine may really hold room, or be on a node that goes.
     if run.question.action is not None or run.journal.last:
-        for pod in run.before.store.all(Pod):
-            if pod.spec.resource_claims and pod.active and not (pod.spec.node_name or pod.from_cluster):
+        for pod in run.before.store.pods_on(""):
+            if pod.spec.resource_claims and pod.active and not pod.from_cluster:
                 yield from run.before.scheduler.unknowns(pod)
 
 

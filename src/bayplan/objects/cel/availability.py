@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import sys
+from functools import cache
 from importlib.util import find_spec
 
+_ENGINE = "cel_expr_python"
 # For an `unknown`, after the words that say what needs CEL.
 NOT_INSTALLED = (
     "the CEL engine is not installed: `pip install 'bayplan[cel]'` adds it, with Python 3.11 to 3.14"
@@ -13,4 +16,9 @@ NOT_INSTALLED = (
 
 def is_available() -> bool:
     """Whether `cel_expr_python` can be imported. Asking does not load it."""
-    return find_spec("cel_expr_python") is not None
+    return sys.modules[_ENGINE] is not None if _ENGINE in sys.modules else _is_installed()
+
+
+@cache
+def _is_installed() -> bool:
+    return find_spec(_ENGINE) is not None

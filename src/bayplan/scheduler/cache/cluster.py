@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from operator import methodcaller
@@ -22,7 +21,7 @@ from bayplan.scheduler.cache.nodes import NodeTable
 from bayplan.scheduler.cache.reservations import HeldTerm, Reservation, may_attach, reservations_of
 from bayplan.scheduler.cache.usage import FreeResources, ResourceUsage
 from bayplan.store import Store
-from bayplan.store.forkable import Index
+from bayplan.store.forkable import Index, shallow_copy
 from bayplan.store.labels import SelectorIndex
 from bayplan.versions import Release
 from bayplan.versions.gates import POD_TOPOLOGY_LABELS_ADMISSION
@@ -52,7 +51,7 @@ class Tracker:
         return None
 
     def copy_for(self, cluster: Cluster) -> Self:
-        twin = copy.copy(self)
+        twin = shallow_copy(self)
         twin.cluster = cluster
         return twin
 
@@ -110,7 +109,7 @@ class Cluster:
 
     def fork(self, store: Store) -> Cluster:
         self.refresh()
-        twin = copy.copy(self)
+        twin = shallow_copy(self)
         twin.store, twin.free, twin.mounts = store, self.free.copy(), self.mounts.copy()
         twin.row_versions, twin.priorities = self.row_versions.copy(), self.priorities.copy()
         twin.nominated, twin._nominations = self.nominated.fork(), self._nominations.copy()
@@ -240,7 +239,8 @@ class Cluster:
             self._drop_counts()
         elif isinstance(old or new, DeviceClass):
             self.resource_classes = classes_by_resource(self.store.all(DeviceClass), self.release)
-        self._tell_trackers(lambda tracker: tracker.object_changed(old, new))
+        if self._trackers:
+            self._tell_trackers(methodcaller("object_changed", old, new))
 
     def pod_changed(self, pod: Pod, sign: int) -> None:
         """A pod has come to its node, with a sign of 1, or has left it, with -1."""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import repeat
-from typing import NamedTuple
+from functools import lru_cache
 
 import numpy as np
+from msgspec import Struct
 
+from bayplan import fast_paths
 from bayplan.objects.maps import Labels
-from bayplan.objects.pods import TOPOLOGY_LABELS, Pod
+from bayplan.objects.pods import FINISHED, TOPOLOGY_LABELS, Pod
 from bayplan.objects.policy import Namespace, namespace_labels
 from bayplan.objects.selectors import LabelSelector
 from bayplan.scheduler.cache.nodes import Column, Domains, NodeTable
@@ -18,9 +19,10 @@ from bayplan.store import Store
 from bayplan.store.labels import SelectorIndex
 
 _MAX_COLUMNS = 1024
+_FEW_PODS = 64
 
 
-class Scope(NamedTuple):
+class Scope(Struct, frozen=True, gc=False):
     """The namespaces that are named, and those that the selector matches."""
 
     names: tuple[str, ...]
@@ -32,7 +34,7 @@ class Scope(NamedTuple):
         return self.selector.matches(namespace_labels(namespace, store.get(Namespace, namespace)))
 
 
-class Query(NamedTuple):
+class Query(Struct, frozen=True, gc=False, cache_hash=True):
     """The pods that the selector matches, and that are in every one of the scopes."""
 
     selector: LabelSelector
@@ -40,6 +42,8 @@ class Query(NamedTuple):
     with_terminating: bool
 
     def covers(self, namespace: str, store: Store) -> bool:
+        if len(self.scopes) == 1:
+            return self.scopes[0].covers(namespace, store)
         return all(scope.covers(namespace, store) for scope in self.scopes)
 
     def matches(self, pod: Pod, store: Store) -> bool:
@@ -50,7 +54,9 @@ class Query(NamedTuple):
         return [
             pod
             for pod in store.select_pods_in(lambda namespace: self.covers(namespace, store), self.selector)
-            if pod.spec.node_name and (pod.active or (self.with_terminating and not pod.finished))
+            if pod.spec.node_name
+            and pod.status.phase not in FINISHED
+            and (self.with_terminating or pod.metadata.deletion_timestamp is None)
         ]
 
 
@@ -60,30 +66,54 @@ class DomainCounts:
     Its columns are changed in place, so whoever holds one sees every later placement.
     """
 
-    def __init__(self, by_node: Column, owner: DomainCountsCache) -> None:
-        self.by_node, self.total = by_node, int(by_node.sum())
+    def __init__(self, by_node: Column, total: int, owner: DomainCountsCache) -> None:
+        self.by_node, self.total = by_node, total
         self._owner = owner
         self._sums: dict[Domains, Column] = {}
         # Changing one number through NumPy takes four times as long.
         self._cells = by_node.data
         self._sum_cells: list[tuple[memoryview, memoryview, memoryview]] = []
+        # The row of each pod, while they are few and have not changed.
+        self._few: list[int] | None = None
+
+    def start_with(self, rows: list[int]) -> None:
+        """Count its first few pods, for which plain Python beats a pass over every node."""
+        cells = self._cells
+        for row in rows:
+            cells[row] += 1
+        self.total, self._few = len(rows), rows
 
     def by_domain(self, domains: Domains) -> Column:
         """The count in each domain, indexed by the domains' codes."""
         sums = self._sums.get(domains)
         if sums is None:
-            weighted = np.bincount(domains.codes, self.by_node * domains.counted, len(domains.values))
-            sums = self._sums[domains] = weighted.astype(np.int64)
-            self._sum_cells.append((domains.counted.data, domains.codes.data, sums.data))
+            counted, codes = domains.cells
+            if self._few is None:
+                weighted = np.bincount(domains.codes, self.by_node * domains.counted, len(domains.values))
+                sums = weighted.astype(np.int64)
+            else:
+                sums = np.zeros(len(domains.values), np.int64)
+            cells = sums.data
+            for row in self._few or ():
+                if counted[row]:
+                    cells[codes[row]] += 1
+            self._sums[domains] = sums
+            self._sum_cells.append((counted, codes, cells))
             self._owner.columns += 1
         return sums
 
     def change(self, row: int, sign: int) -> None:
         self._cells[row] += sign
         self.total += sign
+        self._few = None
         for counted, codes, sums in self._sum_cells:
             if counted[row]:
                 sums[codes[row]] += sign
+
+
+@lru_cache(maxsize=16384)
+def _reads_topology(selector: LabelSelector) -> bool:
+    return any(each.key in TOPOLOGY_LABELS for each in selector.requirements)
 
 
 class DomainCountsCache:
@@ -111,7 +141,7 @@ class DomainCountsCache:
             )
             self._queries.put(query.selector, query)
             self._counting = {}
-            self.reads_topology |= any(each.key in TOPOLOGY_LABELS for each in query.selector.requirements)
+            self.reads_topology |= _reads_topology(query.selector)
         return counts
 
     def of_reservation(self, reservation: Reservation, node_names: Iterable[str]) -> DomainCounts:
@@ -122,10 +152,13 @@ class DomainCountsCache:
 
     def _count(self, node_names: Iterable[str]) -> DomainCounts:
         self.columns += 1
-        size = self._table.size
-        # Nodes that the table lacks are counted past its end.
-        rows = np.fromiter(map(self._table.rows.get, node_names, repeat(size)), np.int64)
-        return DomainCounts(np.bincount(rows, minlength=size)[:size], self)
+        table = self._table
+        rows = [row for row in map(table.rows.get, node_names) if row is not None]
+        if len(rows) > _FEW_PODS or not fast_paths.enabled:
+            return DomainCounts(np.bincount(np.array(rows, np.int64), minlength=table.size), len(rows), self)
+        counts = DomainCounts(np.zeros(table.size, np.int64), 0, self)
+        counts.start_with(rows)
+        return counts
 
     def counting(self, pod: Pod, reservations: list[Reservation]) -> list[DomainCounts]:
         """The counts that include a pod, each as often as it does."""

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from functools import cached_property
 from itertools import chain, count, repeat, zip_longest
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -15,6 +13,7 @@ from bayplan import fast_paths
 from bayplan.objects.nodes import Node, Taint, Toleration, untolerated
 from bayplan.objects.selectors import NodeSelector, NodeSelectorTerm, Requirement
 from bayplan.scheduler.cache.demand import to_units
+from bayplan.store.forkable import shallow_copy
 
 Column: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -37,8 +36,12 @@ class Domains:
         self.values = list(index)
         # The nodes whose pods count towards their domain.
         self.counted = counted
+        # Reading one number through NumPy takes four times as long.
+        self.cells = counted.data, codes.data
         self.labelled: Mask = codes != 0
         self.everywhere = bool(self.labelled.all())
+        self._eligible: Column | None = None
+        self._bytes = codes.astype(np.uint8) if len(index) <= FEW_DOMAINS else None
         self._masks: dict[tuple[bool, ...], Mask] = {}
         # Codes count up in row order, so where each node has its own value they are the rows plus one.
         self._one_each = self.everywhere and len(index) == len(codes) + 1
@@ -55,20 +58,21 @@ class Domains:
         return mask
 
     def only(self, mask: Mask) -> Domains:
-        return Domains(self.codes, self.index, self.counted & mask)
+        twin = shallow_copy(self)
+        twin.counted, twin._eligible = self.counted & mask, None
+        twin.cells = twin.counted.data, self.codes.data
+        return twin
 
-    @cached_property
+    @property
     def eligible(self) -> Column:
         """The codes of the domains that have a counted node."""
-        return np.bincount(self.codes[self.counted]).nonzero()[0]
-
-    @cached_property
-    def _bytes(self) -> NDArray[np.uint8]:
-        return self.codes.astype(np.uint8)
+        if self._eligible is None:
+            self._eligible = np.bincount(self.codes[self.counted]).nonzero()[0]
+        return self._eligible
 
     def present(self, rows: Rows) -> list[int]:
         """The codes that these rows have."""
-        if len(self.values) > FEW_DOMAINS:
+        if self._bytes is None:
             codes: list[int] = np.bincount(self.codes[rows]).nonzero()[0].tolist()
             return codes
         sample = self._bytes[rows].tobytes()
@@ -137,7 +141,7 @@ class NodeTable:
         zones, zone_index = zones[same], zone_index.copy()
         zones[new] = [zone_index.setdefault(nodes[place].zone, len(zone_index)) for place in new]
         order = _in_turns(zones)
-        table, sources = copy.copy(self), same[order]
+        table, sources = shallow_copy(self), same[order]
         table.nodes, fresh = (
             list(map(nodes.__getitem__, order.tolist())),
             np.flatnonzero(sources < 0).tolist(),
@@ -163,7 +167,7 @@ class NodeTable:
 
     def retainted(self, nodes: Iterable[Node]) -> NodeTable:
         """The table with newer copies of nodes, which differ in no more than their specs and conditions."""
-        twin = copy.copy(self)
+        twin = shallow_copy(self)
         twin.nodes, twin._taint_sets, twin._passing = self.nodes.copy(), self._taint_sets.copy(), {}
         twin._taint_codes, twin.cordoned = self._taint_codes.copy(), self.cordoned.copy()
         for node in nodes:

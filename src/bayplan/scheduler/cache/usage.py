@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
@@ -12,6 +11,7 @@ from msgspec.structs import astuple
 
 from bayplan.scheduler.cache.demand import Demand
 from bayplan.scheduler.cache.nodes import Column, NodeTable
+from bayplan.store.forkable import shallow_copy
 
 
 class Demands(Struct, frozen=True, gc=False):
@@ -46,13 +46,13 @@ class Gauge:
 
     __slots__ = ("_cells", "column", "floor", "shown")
 
-    def __init__(self, column: Column) -> None:
+    def __init__(self, column: Column, floor: int | None = None) -> None:
         self.column = column
         # For plugins, which must not write to it.
         self.shown = column.view()
         self.shown.flags.writeable = False
         # No row is below this, which often settles a comparison for all rows at once.
-        self.floor = int(column.min()) if len(column) else 0
+        self.floor = floor if floor is not None else int(column.min()) if len(column) else 0
         # Changing one number through NumPy takes four times as long.
         self._cells = column.data
 
@@ -139,9 +139,9 @@ class ResourceUsage:
             shift(-self._direction)
 
     def copy(self) -> ResourceUsage:
-        twin = copy.copy(self)
-        twin._gauges = {name: Gauge(gauge.column.copy()) for name, gauge in self._gauges.items()}
-        twin.padded = {name: Gauge(gauge.column.copy()) for name, gauge in self.padded.items()}
+        twin = shallow_copy(self)
+        twin._gauges = {name: Gauge(gauge.column.copy(), gauge.floor) for name, gauge in self._gauges.items()}
+        twin.padded = {name: Gauge(gauge.column.copy(), gauge.floor) for name, gauge in self.padded.items()}
         return twin
 
     def take_over(self, other: ResourceUsage, rows: Column, their_rows: Column) -> None:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, NamedTuple
+from functools import lru_cache
+from typing import Annotated
 
 import numpy as np
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from bayplan.objects.pods import NO_AFFINITY, Pod, PodAffinityTerm
 from bayplan.objects.selectors import LabelSelector
@@ -45,7 +46,7 @@ class AffinityArgs(Args, frozen=True):
     ignore_preferred_terms_of_existing_pods: bool = False
 
 
-class _Count(NamedTuple):
+class _Count(Struct, frozen=True):
     """The pods that one term concerns, by the domains of its topology key."""
 
     term: PodAffinityTerm
@@ -68,17 +69,18 @@ def _scope(term: PodAffinityTerm, namespace: str) -> Scope:
 
 def _query(terms: Sequence[PodAffinityTerm], namespace: str, release: Release) -> Query:
     """The pods that match all of an incoming pod's terms."""
+    return _query_of(tuple(terms), namespace, release.has(TRIES_NAMESPACE_SELECTOR_ON_NO_LABELS))
+
+
+@lru_cache(maxsize=16384)
+def _query_of(terms: tuple[PodAffinityTerm, ...], namespace: str, tries_no_labels: bool) -> Query:
     selectors = [term.label_selector for term in terms if term.label_selector is not None]
     if len(selectors) < len(terms):
         return Query(LabelSelector(), (Scope(()),), with_terminating=True)
     scopes = []
     for term in terms:
         scope = _scope(term, namespace)
-        if (
-            release.has(TRIES_NAMESPACE_SELECTOR_ON_NO_LABELS)
-            and scope.selector
-            and scope.selector.matches({})
-        ):
+        if tries_no_labels and scope.selector and scope.selector.matches({}):
             scope = _ALL_NAMESPACES
         scopes.append(scope)
     rules = tuple(rule for selector in selectors for rule in selector.requirements)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
@@ -72,7 +73,7 @@ class SpreadArgs(Args, frozen=True):
                 )
 
 
-class _CountedConstraint(NamedTuple):
+class _CountedConstraint(Struct, frozen=True):
     constraint: TopologySpreadConstraint
     # Only the eligible nodes are counted.
     domains: Domains
@@ -90,15 +91,16 @@ class PodTopologySpread(Plugin):
     def __init__(self, args: SpreadArgs) -> None:
         super().__init__(args)
         self._defaults = _SYSTEM_DEFAULTS if args.defaulting_type == "System" else args.default_constraints
-        self._default_actions = {each.when_unsatisfiable for each in self._defaults}
+        self._default_actions: dict[str, list[TopologySpreadConstraint]] = {}
+        for each in self._defaults:
+            self._default_actions.setdefault(each.when_unsatisfiable, []).append(each)
 
     def _constraints(self, pod: Pod, store: Store, action: str) -> list[TopologySpreadConstraint]:
         if own := pod.spec.topology_spread_constraints:
             return [_with_label_keys(each, pod) for each in own if each.when_unsatisfiable == action]
         if action not in self._default_actions or (selector := _default_selector(pod, store)) is None:
             return []
-        chosen = (each for each in self._defaults if each.when_unsatisfiable == action)
-        return [replace(each, label_selector=selector) for each in chosen]
+        return [replace(each, label_selector=selector) for each in self._default_actions[action]]
 
     def pre_filter(self, pod: Pod, cluster: Cluster) -> Filter | None:
         constraints = self._constraints(pod, cluster.store, "DoNotSchedule")
@@ -127,17 +129,20 @@ def _with_label_keys(constraint: TopologySpreadConstraint, pod: Pod) -> Topology
 
 def _default_selector(pod: Pod, store: Store) -> LabelSelector | None:
     """What the default constraints count: the pods in all the same Services, and with the same owner."""
-    labels: dict[str, str] = {}
-    for service in store.selecting(Service, pod):
-        labels |= service.spec.selector
-    selector = LabelSelector(Labels(labels)) if labels else None
-    owner = pod.metadata.controller
+    owner, own = pod.metadata.controller, None
     if owner and (owner.api_version, owner.kind) in _SPREAD_OWNERS:
         found = store.find(owner.kind, f"{pod.metadata.namespace}/{owner.name}")
-        if isinstance(found, ReplicaSet | ReplicationController | StatefulSet) and (
-            own := found.spec.selector
-        ):
-            selector = LabelSelector(Labels(labels), own.requirements) if labels else own
+        if isinstance(found, (ReplicaSet, ReplicationController, StatefulSet)):
+            own = found.spec.selector
+    return _joined(own, *[service.spec.selector for service in store.selecting(Service, pod)])
+
+
+@lru_cache(maxsize=16384)
+def _joined(own: LabelSelector | None, *of_services: Labels) -> LabelSelector | None:
+    labels: dict[str, str] = {}
+    for each in of_services:
+        labels |= each
+    selector = LabelSelector(Labels(labels).hashed(), own.requirements if own else ()) if labels else own
     return None if selector is None or selector.empty else selector
 
 
@@ -145,7 +150,7 @@ def _rules(
     pod: Pod, constraints: list[TopologySpreadConstraint], cluster: Cluster, *, all_keys: bool
 ) -> list[_CountedConstraint]:
     spec, rules = pod.spec, []
-    keys = tuple(each.topology_key for each in constraints) if all_keys else ()
+    keys = tuple([each.topology_key for each in constraints]) if all_keys else ()
     for each in constraints:
         affinity = each.node_affinity_policy == "Honor"
         domains = cluster.nodes.remember(
@@ -156,12 +161,16 @@ def _rules(
             spec.affinity.node_affinity.required if affinity else None,
             spec.tolerations if each.node_taints_policy == "Honor" else None,
         )
-        selector = each.label_selector or LabelSelector()
-        # Here an empty selector counts no pod, as an absent one does.
-        scope = Scope(() if selector.empty else (pod.metadata.namespace,))
-        query = Query(selector, (scope,), with_terminating=False)
+        query = _query(each.label_selector, pod.metadata.namespace)
         rules.append(_CountedConstraint(each, domains, cluster.count(query), query))
     return rules
+
+
+@lru_cache(maxsize=16384)
+def _query(selector: LabelSelector | None, namespace: str) -> Query:
+    selector = selector or LabelSelector()
+    # Here an empty selector counts no pod, as an absent one does.
+    return Query(selector, (Scope(() if selector.empty else (namespace,)),), with_terminating=False)
 
 
 def _eligible(

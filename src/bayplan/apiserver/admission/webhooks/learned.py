@@ -64,7 +64,7 @@ class LearnedWebhooks:
         # By kind and by the uid of the object, or of its controller. A repeated call is a new value.
         self.calls: dict[tuple[str, str], Call] = {}
         self._forget()
-        store.watch_all_but_pods(self._changed)
+        store.watch_all_but_pods(self._changed, with_counts=False)
 
     def fork(self, store: Store) -> LearnedWebhooks:
         twin = LearnedWebhooks(store, self._evidence, self._catalog)
