@@ -286,3 +286,11 @@ def test_a_floor_that_cannot_be_read_is_bad_input(given, words):
     twins = [deployment("api", namespace=each) for each in "ab"]
     with pytest.raises(InputError, match=words):
         lose([*CROWDED, *twins], min_ready=given)
+
+
+@pytest.mark.parametrize("selector", [{}, {"pool": "a"}])
+def test_a_stalled_drain_of_all_its_nodes_leaves_a_pod_without_room_and_not_pinned(selector):
+    others = [node("other")] if selector else []
+    web = deployment("web", 2, nodeSelector=selector), budget("web", "web", maxUnavailable=1)
+    answer = ask("drain", [*nodes(2, labels={"pool": "a"}), *others, *web], ["n0", "n1"], fixes=False)
+    assert {each.code for each in answer.findings if each.blocking} == {"budget-exhausted", "unschedulable"}

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.fixes.replaying import proved, question
+from tests.support.answers import ask
 from tests.support.builders import (
     HOST,
     anti_affinity,
@@ -132,3 +133,12 @@ def test_a_budget_that_a_shortage_by_design_would_shut_is_cured_with_it(tmp_path
     ]
     offered = summaries(tmp_path, [*nodes(3), *members], (), "drain n0 n1")
     assert "Set minAvailable to 2 in the budget zk, and add 1 node like n0." in offered
+
+
+def test_no_fix_takes_a_workload_below_its_floor_or_buys_for_replicas_that_it_drops():
+    cluster = [*nodes(3), deployment("web", 3, affinity=anti_affinity("web"))]
+    offered = [
+        each.summary for each in ask("drain", cluster, "n0", min_ready="deploy/web=3").findings[0].fixes
+    ]
+    assert offered[0] == "Run 4 replicas, and add 1 node like n0."
+    assert not [each for each in offered if "maxUnavailable" in each]

@@ -189,14 +189,14 @@ class Search:
                 parts[place] = remedy
             return works
 
-        for place in sorted(range(len(parts)), key=lambda place: -bundle[place].harm):
-            escalation, remedy = escalations[place], bundle[place]
+        def weaken(place: int, remedy: Remedy) -> None:
+            escalation = escalations[place]
             # A later part that sets the same field has this one's change in its own value.
             if any(later and overlap(remedy, later) for later in parts[place + 1 :]):
-                continue
+                return
             if attempt(place, None) or remedy is escalation[0] or attempt(place, escalation[0]):
-                continue
-            fails, works = 0, len(escalation) - 1
+                return
+            fails, works = 0, next(at for at, each in enumerate(escalation) if each is remedy)
             while works - fails > 1:
                 # A bisection that leans to the mild end, near which the need mostly is.
                 middle = min((fails + works) // 2, 2 * fails + 1)
@@ -204,4 +204,13 @@ class Search:
                     works = middle
                 else:
                     fails = middle
+
+        order = sorted(range(len(parts)), key=lambda place: -bundle[place].harm)
+        for place in order:
+            weaken(place, bundle[place])
+        # A part was sized for the later ones at their strongest: fewer replicas need fewer nodes.
+        for turn, place in enumerate(order):
+            is_oversized = any(parts[later] is not bundle[later] for later in order[turn + 1 :])
+            if is_oversized and (remedy := parts[place]) and remedy is not escalations[place][0]:
+                weaken(place, remedy)
         return tuple(filter(None, parts))

@@ -76,3 +76,9 @@ def test_a_dump_from_the_middle_of_a_drain_goes_on_from_there():
     assert "and that is n0" in said(drain(objects, "n1"))
     uncordoned = drain(objects, "n1", patch=['node/n0={"spec":{"unschedulable":false}}'])
     assert uncordoned.played.drain.drained
+
+
+def test_two_hosts_at_once_are_cured_by_taking_them_in_turn():
+    answer = drain([*nodes(3), *osds("n0", "n1", "n2"), *monitors("n0", "n1", "n2")], "n0", "n1", fixes=True)
+    cures = {each.fixes[0].args for each in answer.findings if each.blocking}
+    assert cures == {("--rolling", "--reboot")}

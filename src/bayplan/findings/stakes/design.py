@@ -43,6 +43,7 @@ class Designs:
         table = self._table = scheduler.cluster.nodes
         self._in_service = ~table.cordoned
         self._in_service[table.rows_of(run.outage.nodes if run.outage else ())] = False
+        self._is_stalled = run.drain is not None and not run.drain.drained
         self._successors = table.mask(False)
         self._successors[table.rows_of(run.drain.added if run.drain else ())] = True
 
@@ -63,8 +64,10 @@ class Designs:
             return []
         if not reaching.all() or any(disk_ties(pod, self._store)):
             return [Design.DISK]
-        # A pod that would take any node lacks only room.
-        return [] if (selected & self._in_service).any() or selected.all() else [Design.PIN]
+        if (selected & self._in_service).any() or selected.all():
+            return []
+        # A stalled drain of a whole pool leaves some pods there, and the rest lack only room.
+        return [] if self._is_stalled and not is_pinned_to_hosts(pod) else [Design.PIN]
 
     def minds_other_pods(self, pod: Pod) -> bool:
         """Whether `keeping_out` may hang on where other pods are."""

@@ -43,8 +43,12 @@ class _Service(NamedTuple):
     is_quorum: bool
     # Three or more members that each have a disk, of a program that is not known.
     may_be_quorum: bool
+    # That of --min-ready.
+    floor: int = 0
 
     def if_left_with(self, ready: int, takes: str = "takes") -> Hazard | None:
+        if ready < self.floor <= self.members:
+            return Hazard(f"take {self.name} below its floor", is_barred=True)
         is_minority = self.members >= _LEAST_QUORUM and ready < majority(self.members)
         if is_minority and self.is_quorum:
             return Hazard(f"break the quorum of {self.name}", is_barred=True)
@@ -141,7 +145,7 @@ class Guard:
             path[-1] == "maxUnavailable"
             and (kept := _kept("maxUnavailable", value, service.members)) is not None
         ):
-            return service.if_left_with(kept)
+            return service.if_left_with(max(kept, 0))
         return None
 
     def _of_placement(self, workload: Object, *, keeps_apart: bool) -> Hazard | None:
@@ -245,7 +249,9 @@ class Guard:
             members = status_of(self._run.world, workload).progress.desired if serves else 0
             pods = pods_of_subject(self._store, workload)
             is_quorum = bool(pods) and is_quorum_member(workload, pods[0])
-            self._services[workload.ref] = _Service(workload.ref, members, is_quorum, _have_own_disks(pods))
+            floor = dict(self._run.question.floors).get(workload.ref, 0)
+            service = _Service(workload.ref, members, is_quorum, _have_own_disks(pods), floor)
+            self._services[workload.ref] = service
         return self._services[workload.ref]
 
     def _under(self, budget: PodDisruptionBudget) -> _Service:

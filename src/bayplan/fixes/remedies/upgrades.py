@@ -28,8 +28,11 @@ def get_through(context: FixContext, obstacles: Sequence[Obstacle]) -> Iterator[
     first = obstacles[0]
     if first.cause == "returns":
         yield from unpin(context) if context.spec.node_name else _heed_the_cordon(context)
-    elif first.lacking:
+        return
+    if first.lacking:
         yield from _fewer_at_once(context)
+    if any(each.withheld and not each.withheld.by_design for each in first.budgets):
+        yield from filter(None, [_one_at_a_time(context)])
 
 
 def bring_back(context: FixContext, judgement: Judgement) -> Iterator[Escalation]:
@@ -46,7 +49,21 @@ def bring_back(context: FixContext, judgement: Judgement) -> Iterator[Escalation
         summary = "upgrade the nodes in place, as --reboot does"
     gives_up = "a node cannot be replaced this way, and the pods that need it are down until it is uncordoned"
     flags = (("reboot", True), ("surge", 0)) if action.surge else (("reboot", True),)
-    yield [Remedy("reboot", "", Harm.MACHINES, summary, gives_up, flags=flags)]
+    yield [Remedy("reboot", "", Harm.MACHINES, summary, gives_up, flags=flags), *_one_at_a_time(context)]
+
+
+def _one_at_a_time(context: FixContext) -> Escalation:
+    """For several nodes that are drained together. Empty for any other question."""
+    action, result = context.run.question.action, context.run.drain
+    if not isinstance(action, Drain) or result is None or action.rolling:
+        return []
+    if len(result.nodes) + len(result.not_reached) < 2:
+        return []
+    summary = "bring each node back before the next is drained, as --rolling --reboot does"
+    flags = (("rolling", True),) if action.reboot else (("rolling", True), ("reboot", True))
+    return [
+        Remedy("reboot", "", Harm.MACHINES, summary, "the nodes are never all empty at once", flags=flags)
+    ]
 
 
 def _heed_the_cordon(context: FixContext) -> Iterator[Escalation]:
