@@ -17,6 +17,7 @@ from click.testing import CliRunner
 
 import bayplan
 from bayplan.cli.commands import bayplan as command
+from bayplan.cli.usage import QuestionCommand
 from bayplan.report import FORMATS
 from bayplan.results.answers import SIMULATION
 from bayplan.results.row import Row
@@ -30,6 +31,7 @@ QUESTIONS = {
     "drain": lambda shop: bayplan.drain(shop, "node-a", rolling=True, seed=0),
     "fail": lambda shop: bayplan.fail(shop, each="kubernetes.io/hostname", seed=0),
     "size": lambda shop: bayplan.size(shop, RELEASE, like="node-a", seed=0),
+    "check": bayplan.check,
     "autoscaled": lambda _: bayplan.plan(bayplan.load(EXAMPLES / "karpenter/cluster.yaml"), seed=0),
 }
 
@@ -55,6 +57,11 @@ def test_a_pickled_answer_says_all_that_it_did(shop, question):
     data = pickle.dumps(answer)
     assert b"bayplan.simulation" not in data
     assert_alike(pickle.loads(pickle.dumps(pickle.loads(data))), answer)
+
+
+def test_no_question_is_left_out():
+    asked = {name for name, each in command.commands.items() if isinstance(each, QuestionCommand)}
+    assert asked - QUESTIONS.keys() == {"replay"}
 
 
 def test_a_replay_can_be_pickled(tmp_path):

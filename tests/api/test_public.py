@@ -95,6 +95,11 @@ def test_what_is_not_our_flag_stays(message):
     assert naming_arguments(bayplan.drain)(message) == message
 
 
+def test_a_path_in_place_of_a_cluster():
+    with pytest.raises(TypeError, match=r"plan\(\) first needs a cluster, as from bayplan.load"):
+        bayplan.plan("cluster.json", "release.yaml")
+
+
 def test_a_live_cluster_says_what_it_lacks():
     with pytest.raises(bayplan.InputError, match="Give a kubeconfig with `kubeconfig` or KUBECONFIG"):
         bayplan.load_live()

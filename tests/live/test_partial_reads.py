@@ -3,7 +3,7 @@
 import pytest
 from click.testing import CliRunner
 
-from bayplan import InputError
+from bayplan import InputError, explain, load_live
 from bayplan.cli.commands import bayplan
 from bayplan.live.kubeconfig import find_context
 from bayplan.live.reading import read_cluster
@@ -215,3 +215,9 @@ def test_with_all_pods_in_sight_only_the_namespace_of_the_change_matters(server,
     sources = read().sources
     assert bearing(ask("plan", sources, deployment("web", namespace="shop"))) == ("ok", [])
     assert ask("plan", sources, deployment("web", namespace="bank")).verdict == "unknown"
+
+
+def test_python_gets_the_warnings_that_the_command_prints(server, config):
+    server.rule = lambda request: 403 if request.path.startswith(BUDGETS) else None
+    [warning] = (each.message for each in explain(load_live(config)).warnings if "Budget" in each.message)
+    assert f"warning: {warning}\n" in CliRunner().invoke(bayplan, ["explain", "--kubeconfig", config]).stderr

@@ -19,8 +19,13 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
     An answer that it returns is given the time of its `cluster`, which is the first argument.
     """
 
+    is_question = function.__code__.co_varnames[0] == "cluster"
+
     @functools.wraps(function)
     def called(*args: P.args, **kwargs: P.kwargs) -> R:
+        cluster: Any = args[0] if args else kwargs.get("cluster")
+        if is_question and not hasattr(cluster, "_loaded"):
+            raise TypeError(f"{function.__name__}() first needs a cluster, as from bayplan.load(FILE)")
         try:
             result = function(*args, **kwargs)
         except InputError as error:
@@ -29,7 +34,6 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
             error.reword(naming_arguments(function))
             raise
         if isinstance(result, Answer):
-            cluster: Any = args[0] if args else kwargs["cluster"]
             return cast("R", result.replaced(dump=cluster._dump))
         return result
 

@@ -209,7 +209,7 @@ def _asked(cluster: Cluster, dry_run: DryRun, question: Question, notices: list[
     if dry_run != "server":
         raise InputError(f"{dry_run!r} is no kind of dry run", mend="Choose none or server.")
     if cluster._server is None:
-        mend = "Read the cluster with `bayplan.live.cluster.load_live`, or leave out `dry_run`."
+        mend = "Read the cluster with `bayplan.load_live`, or leave out `dry_run`."
         raise InputError("a dry run on the server needs a live cluster", mend=mend)
     if loaded.dask is not None:
         notices.append(Notice("Dask is not used, since the replies of a dry run may hold secrets"))

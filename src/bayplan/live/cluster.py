@@ -7,7 +7,8 @@ from typing import Any
 
 from bayplan.api.cluster import Cluster, load, operator_tables
 from bayplan.api.public import public
-from bayplan.live.connecting import connect
+from bayplan.errors import Notice
+from bayplan.live.connecting import connect, unread_warnings
 
 
 @public
@@ -30,5 +31,6 @@ def load_live(
 
     reading = read_cluster(found, namespace, secret_names=secret_names)
     cluster = load(*reading.sources, namespace=namespace or found.namespace, **options)
+    cluster._loaded.recipe.notices.extend(map(Notice, unread_warnings(reading.header)))
     cluster._server = LiveServer(found)
     return cluster
