@@ -20,6 +20,7 @@ from tests.support.builders import (
     nodes,
     obj,
     pod,
+    priority_class,
     quota,
     workload,
 )
@@ -110,6 +111,17 @@ def test_a_namespace_that_would_refuse_its_own_pods():
     (trap,) = blocking(ask("check", [*cluster, *deployed(deployment("web", 1))]))
     assert (trap.code, trap.stake) == ("pod-refused", "outage")
     assert trap.args[:2] == ("plan", "--delete")
+
+
+def test_a_priority_class_is_gone_if_the_dump_lists_them_all():
+    def admit(made):
+        made["spec"]["priority"] = 5
+
+    cluster = [*map(dumped, nodes()), *deployed(deployment("web", 2, priorityClassName="gone"), mutate=admit)]
+    system = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+    assert ask("check", [*cluster, dumped(priority_class("other", 1))]).ok
+    listed = [dumped(priority_class(*each)) for each in system.items()]
+    assert [each.object for each in blocking(ask("check", [*cluster, *listed]))] == ["PriorityClass/gone"]
 
 
 def test_what_is_bound_to_happen_comes_before_what_may():

@@ -22,7 +22,7 @@ from bayplan.objects.codec import document_of
 from bayplan.objects.meta import Object
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
-from bayplan.objects.policy import PriorityClass, ResourceQuota
+from bayplan.objects.policy import SYSTEM_CLASSES, PriorityClass, ResourceQuota
 from bayplan.simulation.clients.apply import apply_objects
 from bayplan.simulation.clients.order import in_dependency_order
 from bayplan.simulation.clients.redact_change import with_companions_sealed
@@ -123,7 +123,9 @@ def _imply_classes(api: ApiServer, dumped: list[Object], written: list[Object]) 
     given = [obj for obj in (*dumped, *written) if type(obj) is PriorityClass]
     names, has_default = {each.key for each in given}, any(each.global_default for each in given)
     for implied in implied_classes((obj for obj in dumped if type(obj) is Pod), api.store):
-        if implied.key not in names:
+        if implied.key in names:
+            continue
+        if implied.key in SYSTEM_CLASSES or not api.store.gaps.has_every_class("PriorityClass"):
             stored = replace(implied, global_default=implied.global_default and not has_default)
             api.store.put(replace(stored, metadata=api.new_metadata(stored)))
 

@@ -9,7 +9,7 @@ from bayplan.manifests.snapshot_header import Snapshot
 from bayplan.objects import devices, reads
 from bayplan.objects.meta import Object
 from bayplan.objects.pods import Pod, PodSpec
-from bayplan.objects.policy import Namespace
+from bayplan.objects.policy import SYSTEM_CLASSES, Namespace
 from bayplan.objects.storage import PersistentVolume, PersistentVolumeClaim
 from bayplan.objects.workloads import StatefulSet, Workload
 
@@ -53,6 +53,14 @@ class Gaps:
             is_live and namespace in snapshot.read_only_in.get(group_kind, ())
         )
 
+    def has_every_class(self, kind: str) -> bool:
+        """A pod outlives its PriorityClass or RuntimeClass, but only a whole listing shows that.
+
+        One of the priority classes has the system's own.
+        """
+        dumped = {obj.key for obj in self._of_kind(kind) if obj.from_cluster}
+        return self.was_listed(kind) or (kind == "PriorityClass" and SYSTEM_CLASSES.keys() <= dumped)
+
     def was_read(self, group_kind: str, namespace: str = "") -> bool:
         """Whether the input covers this kind there, so that an object which it lacks does not exist.
 
@@ -90,6 +98,9 @@ class Gaps:
         for obj in self._objects:
             if obj.kind in named:
                 named[obj.kind].discard(obj.key)
+        for kind in "PriorityClass", "RuntimeClass":
+            if named.get(kind) and self.has_every_class(kind):
+                del named[kind]
         return {kind: frozenset(keys - {""}) for kind, keys in named.items()}
 
 
