@@ -83,6 +83,21 @@ def test_a_search_unfolds_the_card_that_has_its_words_inside(visit):
     assert page.locator(".inside:visible").count() == 5
 
 
+def test_many_causes_are_all_on_the_first_screen(visit):
+    details = [Text("A long story.")] * 20
+    cards = [Card(f"c{n}", [], "", "bad", "It waits.", details, cause=f"Fix: {n}.") for n in range(5)]
+    page = visit(page_of(causes=Cards(cards)), viewport={"width": 1280, "height": 800})
+    assert page.locator(".cause:visible").all_inner_texts() == [f"Fix: {n}." for n in range(5)]
+    assert page.locator(".card").last.bounding_box()["y"] < 750
+    page.locator("summary").first.click()
+    assert page.locator(".cause:visible").count() == 4
+
+
+def test_of_findings_that_are_alike_one_is_unfolded(visit):
+    cards = [Card(f"c{n}", [], "", "bad", "It waits.", [Text("Why.")], likeness=n < 4) for n in range(5)]
+    assert visit(page_of(causes=Cards(cards))).locator("[open] strong").all_inner_texts() == ["c0", "c4"]
+
+
 def printed(page):
     """The text that the printer is given."""
     page.evaluate(

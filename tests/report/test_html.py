@@ -52,6 +52,13 @@ def test_the_chart_shows_the_dip_of_a_recreated_deployment():
     assert (points[:2], points[-1]) == ([[0, 3], [0, 0]], [40, 3])
 
 
+def test_a_workload_that_only_refuses_a_drain_has_no_chart():
+    web = deployment("web", volumes=[{"name": "scratch", "emptyDir": {}}])
+    answer = bayplan.drain(bayplan.load([*nodes(1), web]), "n0", fixes=False)
+    assert [(each.object, each.blocking) for each in answer.findings] == [("Deployment/default/web", True)]
+    assert "Ready pods over time" not in page(answer)
+
+
 def test_pods_beyond_the_limit_of_rows_are_counted(monkeypatch):
     monkeypatch.setattr(judgements, "MAX_ROWS", 6)
     answer = bayplan.explain(bayplan.load([*nodes(3), *[pod(f"p{n}", cpu=str(9 + n)) for n in range(5)]]))

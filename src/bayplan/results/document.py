@@ -58,7 +58,7 @@ class Text(Struct, frozen=True):
     text: str
     # Something that a program said, word for word.
     quoted: bool = False
-    # In a terminal it is dim.
+    # It is dim, in a terminal and on a page.
     aside: bool = False
 
 
@@ -137,9 +137,9 @@ class Card(Struct, frozen=True):
     see_also: str = ""
     # What was tried, where there is no fix.
     fix_note: str = ""
-    # In a terminal, what follows the summary where there is no room for the details.
+    # What follows the summary where the details are not shown: in a terminal, or on a page while folded.
     cause: str = ""
-    # In a terminal, cards that have the same are told once.
+    # Of cards that have the same, a terminal tells one and a page unfolds one.
     likeness: Hashable = None
 
     @property

@@ -32,7 +32,8 @@ def finding_sections(answer: Answer, medium: Medium) -> Iterator[Section]:
     if blocking:
         alone = not crowded and len(group_alike(blocking)) == 1
         limit = CardLimit(2 if crowded else 3, 4, "Also blocked", fixes="all" if alone else "first")
-        yield Section("Blocking", [Cards(blocking, limit)], folded=False, count=len(blocking), heading="none")
+        cards = Cards(blocking, limit, are_the_answer=isinstance(answer, Explanation))
+        yield Section("Blocking", [cards], folded=False, count=len(blocking), heading="none")
     if together := _about_all_fixes(answer):
         yield Section("All the fixes", [Text(together)], folded=False, heading="none")
     room = 2 if blocking or crowded else 4

@@ -36,7 +36,8 @@ def ready_sections(outcome: Outcome) -> Iterator[Section]:
     steps = outcome.played.journal.steps
     troubled = {each.object for each in outcome.findings if each.blocking}
     moved = steps.keys() - outcome.followers
-    states = [each for each in outcome.workloads if each.ref in moved or each.ref in troubled]
+    # One that only stands in a drain's way has a flat line, which says nothing.
+    states = [it for it in outcome.workloads if it.ref in moved or (it.ref in troubled and it.seconds != 0)]
     states.sort(
         key=lambda it: (it.ref not in troubled, it.seconds is not None, it.min_ready / max(it.desired, 1))
     )

@@ -31,6 +31,7 @@ from bayplan.results.document import (
     Snippet,
     Table,
     Text,
+    group_alike,
     text_of,
 )
 
@@ -120,8 +121,8 @@ class _BodyWriter:
     def _blocks(self, parent: Element, blocks: Iterable[Block], label: str) -> None:
         for block in blocks:
             match block:
-                case Text(text, quoted):
-                    _add(parent, "blockquote" if quoted else "p", text=text)
+                case Text(text, quoted, aside):
+                    _add(parent, "blockquote" if quoted else "p", "dim" if aside else "", text)
                 case Items(items):
                     holder = _add(parent, "ul")
                     for item in items:
@@ -132,9 +133,9 @@ class _BodyWriter:
                     holder = _add(
                         parent, "div", "cards answer" if are_the_answer else "cards", data_label=label
                     )
-                    for index, card in enumerate(cards):
-                        leads = are_the_answer or card.tone == "bad"
-                        self._card(holder, card, opened=leads and index < _MOST_OPEN)
+                    unfolded = _unfolded(block)
+                    for card in cards:
+                        self._card(holder, card, opened=any(card is each for each in unfolded))
                 case Alternatives(name, options):
                     holder = _add(parent, "div", "choice", data_label=name)
                     for option in options:
@@ -161,6 +162,8 @@ class _BodyWriter:
             _add(title, "span", "tag good", "1 fix" if len(card.fixes) == 1 else f"{len(card.fixes)} fixes")
         _add(title, "span", "place", f" {card.place} ")
         _add(summary, "span", "sentence", card.summary)
+        if card.cause:
+            _add(summary, "span", "cause dim", f" {card.cause}")
         if unfolds:
             inside = _add(element, "div", "inside")
             self._blocks(inside, card.blocks, card.title)
@@ -219,6 +222,14 @@ class _BodyWriter:
             for zone, nodes in block.zones
         ]
         return {"kind": "map", "resources": _texts(block.resources), "zones": zones, "changes": block.changes}
+
+
+def _unfolded(block: Cards) -> list[Card]:
+    """The first of those that are alike. If many block, the reader needs the whole list before any detail."""
+    firsts = [group[0] for group in group_alike(block.cards)]
+    if block.are_the_answer:
+        return firsts[:_MOST_OPEN]
+    return [each for each in firsts if each.tone == "bad"] if len(firsts) <= _MOST_OPEN else []
 
 
 def _snippet(parent: Element, snippet: Snippet) -> None:
