@@ -21,6 +21,7 @@ def test_a_quota_below_its_use_warns_and_blocks_if_strict():
     assert "It sets 1 trap for later." in as_text(answer)
     strict = ask("plan", cluster, change, strict=True)
     assert as_text(strict).startswith("BLOCKED  The change goes through, but it sets 1 trap")
+    assert ask("plan", cluster, change, strict=True, runs=3).runs is None
     assert strict.findings[0].fixes[0].summary == "Raise requests.cpu from 2 to 4 in the quota team."
 
 

@@ -28,7 +28,7 @@ from bayplan.simulation.subjects import WorkloadStatus
 from bayplan.wording import count
 
 # In the units of `work_of`: for all the probes, and about what it costs to move one pod.
-_ALLOWANCE, _PER_POD = 4_000, 15
+_ALLOWANCE, _PER_POD, _PODS_COUNTED_PER_UNIT = 4_000, 15, 5
 # The run of the change has told of these already.
 _FORETOLD = (Code.RESTART_WILL_FAIL, Code.SIDECAR_WILL_NOT_FIT)
 _WHOLE = Scope()
@@ -73,8 +73,9 @@ def _with_traps(outcome: Outcome, traps: list[Trap], subject: Object) -> Outcome
     ]
     pairs.sort(key=lambda pair: (not pair[0].blocking, not pair[0].new, not isinstance(pair[0], Trap)))
     findings, problems = zip(*pairs, strict=True)
-    verdict = "blocked" if findings[0].blocking else outcome.verdict
-    return outcome.replaced(verdict=verdict, findings=findings, problems=problems)
+    outcome = outcome.replaced(findings=findings, problems=problems)
+    # Only the run that is shown has been looked beyond, so how the others ended says nothing.
+    return outcome.replaced(verdict="blocked", runs=None) if findings[0].blocking else outcome
 
 
 class _Look:
@@ -91,6 +92,9 @@ class _Look:
 
     def hits(self, statuses: list[WorkloadStatus]) -> Iterator[Hit]:
         self.passed_over = {each.subject.ref for each in statuses}
+        # Whatever moves, the pods of its workload are counted again.
+        counting = max((each.progress.desired for each in statuses), default=0) // _PODS_COUNTED_PER_UNIT
+        self._fixed += counting
         tried: set[object] = set()
         for ref, probe, pods in self._probes(statuses):
             if self._fixed > self._left:
@@ -99,6 +103,7 @@ class _Look:
                 continue
             tried.add(probe[:2])
             self.passed_over.discard(ref)
+            self._left -= counting
             found = self._play(self._after, probe)
             yield from (hit for hit in found if hit.finding.blocking and hit.is_certain and self._is_new(hit))
 

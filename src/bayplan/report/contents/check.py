@@ -95,12 +95,13 @@ def _card(trap: Trap, medium: Medium, *, in_full: bool = False) -> Card:
             Text("To see it in full, on the same cluster:", aside=True),
             Snippet([shlex.join(("bayplan", *trap.args))], "sh"),
         )
-    if not medium.brief and len(trap.workloads) + len(trap.nodes) > 2:
-        lists = {"Workloads": trap.workloads, "Nodes": trap.nodes}
-        details += [Text(f"{name}: {', '.join(each)}.", aside=True) for name, each in lists.items() if each]
+    for name, names in () if medium.brief else (("Workloads", trap.workloads), ("Nodes", trap.nodes)):
+        # The details name two at most.
+        details += [Text(f"{name}: {', '.join(names)}.", aside=True)] * (len(names) > 2)
     gist = "That is by design." if trap.id == BY_DESIGN else "" if trap.certain else "This is not certain."
     gist = f"Fix: {trap.fixes[0].summary}" if trap.fixes else gist
-    tags = (*card.tags[:1], trap.stake, *[f"new in {trap.new_in}"] * bool(trap.new_in))
+    stake = f"{trap.stake} in {NOUNS[next(iter(trap.checks))][1]}"
+    tags = (*card.tags[:1], stake, *[f"new in {trap.new_in}"] * bool(trap.new_in))
     return replace(
         card, title=title, tags=tags, place=place, details=details, see_also="", cause=gist, likeness=None
     )
@@ -140,7 +141,7 @@ def _agreement(found: Agreement, medium: Medium) -> Iterator[Section]:
             f"{share} {agree(found.running, 'is as its template', 'are as their templates')} would make"
         )
         parts[-1] += agree(found.running, " it", " them")
-    said = "; ".join(parts) or "the input has no recorded pod to compare with"
+    said = "; ".join(parts) or "The input has no recorded pod to compare with"
     blocks: list[Block] = [Text(f"{said}.")]
     if found.disagreements:
         lines = [
@@ -154,6 +155,11 @@ def _agreement(found: Agreement, medium: Medium) -> Iterator[Section]:
 
 def assumed_in_brief(answer: Check) -> str:
     """Each check has its own, so a screen has only those that most of them hang on."""
-    shown = [each for each in answer.assumptions if each not in answer.asides][:_MOST_ASSUMED]
+    by_opening: dict[tuple[str, ...], str] = {}
+    for each in answer.assumptions:
+        if each not in answer.asides:
+            # Those that begin alike differ only in whom they name.
+            by_opening.setdefault(tuple(each.split()[:3]), each)
+    shown = list(by_opening.values())[:_MOST_ASSUMED]
     rest = len(answer.assumptions) - len(shown)
     return " ".join((*shown, *[f"-v names {rest:,} more."] * bool(rest)))
