@@ -163,3 +163,29 @@ def test_preemption_on_columns_chooses_as_trials_pod_by_pod_do(seed):
         outcomes.update(bool(each.preemption) for each in quick if not each.feasible)
     assert outcomes[True]
     assert outcomes[False]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_lineups_hold_in_forks_and_as_nodes_come_and_go(seed):
+    rng = random.Random(seed)
+    world, preemptions = crowded(rng, seed), 0
+    for step in range(20):
+        parent, world = world, world.fork()
+        if rng.random() < 0.6:
+            # Its pods stay, so they are there at once if it comes back.
+            name = f"n{rng.randrange(8)}"
+            if present := world.store.get(Node, name):
+                world.store.remove(present)
+            else:
+                world.store.put(view(some_node(rng, name)))
+        disturb(world, rng, step)
+        schedule(world)
+        made = [view(some_pod(rng, "probe")) for _ in range(4)]
+        probes = [world.api.admission.admit(each, each.metadata) for each in made]
+        quick = [world.scheduler.judge(each, random.Random(step)) for each in probes]
+        assert quick == plainly(world, probes, step)
+        preemptions += sum(bool(each.preemption) for each in quick)
+        if rng.random() < 0.5:
+            parent.scheduler.cluster.prepare_as(world.scheduler.cluster)
+            world = parent
+    assert preemptions

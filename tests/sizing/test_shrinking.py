@@ -90,3 +90,20 @@ def test_a_cluster_that_falls_short_loses_nothing(options):
     answer = shrink([*nodes(3, zone="a"), deployment("web", cpu="2")], **options)
     assert (answer.verdict, answer.remove) == ("blocked", ())
     assert answer.unmet
+
+
+ONE_TO_A_HOST = deployment("web", 3, affinity=anti_affinity("web"))
+
+
+def test_a_node_stays_if_a_pod_would_be_short_by_design_for_good():
+    cluster = [*nodes(3), ONE_TO_A_HOST]
+    assert ask("drain", cluster, "n0").verdict == "ok"
+    answer = shrink(cluster)
+    assert (answer.verdict, answer.remove) == ("ok", ())
+    assert all("2 of 3 pods are ready: it needs a third host" in each for each in reasons(answer).values())
+
+
+def test_a_loss_may_leave_short_by_design_what_a_removal_may_not():
+    answer = shrink([*nodes(5), ONE_TO_A_HOST], survive=HOST)
+    assert (answer.verdict, len(answer.remove), row(answer, "web").ready) == ("ok", 2, 3)
+    assert len(shrink([*nodes(5), ONE_TO_A_HOST], survive=HOST, strict=True).remove) == 1

@@ -28,8 +28,8 @@ _MOST_CHOSEN = 8
 _MOST_ON_WINDOWS = 61
 # The collector's first threshold, from which on it is worth calling. Python's own is far below.
 _SELDOM = 50_000
-# After how many runs the middle generation is collected too, and the oldest.
-_OLDER_EVERY = (32, 1024)
+# After how many collections of one generation the next older is collected too.
+_OLDER_EVERY = 31
 
 
 def run_all(
@@ -78,15 +78,20 @@ def _spread(cluster: LoadedCluster, items: Sequence[T], task: Task[T, R], long: 
 
 
 def _play(cluster: LoadedCluster, task: Task[T, R], items: Sequence[T], place: int) -> R:
-    """One run, and then the collection of its world, whose parts refer to each other.
+    result = task(cluster, items[place])
+    collect_world()
+    return result
+
+
+def collect_world() -> None:
+    """Free the world of a run that is over, whose parts refer to each other.
 
     The command line collects seldom, and the worlds of many small runs would meanwhile leave the processor's
     caches. What one run keeps for the next, such as a baseline, grows old and needs the rarer collections.
     """
-    result = task(cluster, items[place])
     if gc.isenabled() and gc.get_threshold()[0] >= _SELDOM:
-        gc.collect(sum((place + 1) % every == 0 for every in _OLDER_EVERY))
-    return result
+        _, young, middle = gc.get_count()
+        gc.collect(0 if young < _OLDER_EVERY else 1 if middle < _OLDER_EVERY else 2)
 
 
 def _in_processes(cluster: LoadedCluster, items: Sequence[T], task: Task[T, R], workers: int) -> Iterator[R]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cache
 
 from msgspec import Struct
@@ -66,12 +66,22 @@ class Assessment(Struct, frozen=True):
         return [statuses[ref] for ref in self.run.journal.steps if ref in statuses]
 
 
-def assess(question: Question, baseline: Baseline, run: Run, *, unjudged: Container[str] = ()) -> Assessment:
+def assess(
+    question: Question,
+    baseline: Baseline,
+    run: Run,
+    *,
+    unjudged: Container[str] = (),
+    at_first: Mapping[str, WorkloadStatus] | None = None,
+) -> Assessment:
     """Judge a run that has ended.
 
     A problem that the baseline has too counts only if the change applies its object. `unjudged` has the refs
-    of workloads of which it is enough to know that their pods wait, and not why.
+    of workloads of which it is enough to know that their pods wait, and not why. `at_first` has statuses
+    as of `run.before`, where that is not the baseline, and spares counting the DaemonSets' pods anew.
     """
+    if at_first is None:
+        at_first = baseline.statuses if run.before is baseline.run.world else {}
     if question.changes_nothing:
         return _assess_rest(question, baseline)
     accepted = [each.after for each in run.applied if isinstance(each.after, Object)]
@@ -79,7 +89,7 @@ def assess(question: Question, baseline: Baseline, run: Run, *, unjudged: Contai
     unmodelled = baseline.unmodelled.after(run.world, accepted, run.journal.deleted.values(), made)
     builder = VerdictBuilder(unmodelled, question.harmless)
     builder.webhook_rescues, builder.unrest = rescues_by_workload(calls_in(run), run), _unrest(run)
-    assessment = Assessment(question, baseline, run, _touched(run, baseline, accepted), builder)
+    assessment = Assessment(question, baseline, run, _touched(run, at_first, accepted), builder)
     applied = {each.given.identity for each in run.applied}
     applied |= {subject_of(run.world.store, obj).identity for obj in accepted}
     problems = _problems(assessment, Diagnostician(run, unjudged=unjudged))
@@ -267,7 +277,9 @@ def _written_by_hand(run: Run, pods: list[Pod]) -> list[Pod]:
     return [pod for pod in pods if not pod.from_cluster and not dumped.get(pod.metadata.owner_references)]
 
 
-def _touched(run: Run, baseline: Baseline, accepted: Iterable[Object]) -> dict[str, WorkloadStatus | None]:
+def _touched(
+    run: Run, at_first: Mapping[str, WorkloadStatus], accepted: Iterable[Object]
+) -> dict[str, WorkloadStatus | None]:
     """The status of each workload and bare pod that the run changed, by ref."""
     journal, world = run.journal, run.world
     subjects = dict(journal.workloads)
@@ -276,7 +288,6 @@ def _touched(run: Run, baseline: Baseline, accepted: Iterable[Object]) -> dict[s
         subjects |= {each.ref: each for each in world.store.all(DaemonSet)}
     subjects |= {pod.ref: pod for pod in journal.bare_pods()}
     touched: dict[str, WorkloadStatus | None] = {}
-    at_first = baseline.statuses if run.before is baseline.run.world else {}
     hosts = cache(journal.hosts_by_owner)
     for ref, subject in subjects.items():
         now = current(world.store, subject)

@@ -49,6 +49,23 @@ class Journal:
         self._store.watch_batches(self._pod_changed, self._batch_changed)
         self._store.watch_all_but_pods(self._other_changed)
 
+    def take_up(self, later: Journal) -> None:
+        """Add the journal of a run that began where this one ends. Neither may note anything after that."""
+        self._store = later._store
+        for uid, pod in later.first.items():
+            self.first.setdefault(uid, pod)
+        self.last |= later.last
+        self.gone |= later.gone
+        self.workloads |= later.workloads
+        self.deleted |= later.deleted
+        for ref, more in later.steps.items():
+            steps = self.steps.setdefault(ref, [])
+            so_far = steps[-1][1] if steps else 0
+            steps += [(at, so_far + difference) for at, difference in more]
+        self.nodes_joined |= later.nodes_joined
+        self.nodes |= later.nodes
+        self._refs |= later._refs
+
     def subject(self, obj: Object) -> Object:
         """The owners of a pod that is gone may be gone too, and are then found as they were."""
         if not obj.metadata.owner_references and type(obj) in WORKLOAD_KINDS:

@@ -148,6 +148,14 @@ class Run:
             twin.onset, twin._is_past_onset = Onset(self.world, self.journal.steps), False
         return twin
 
+    def take_up(self, later: Run) -> None:
+        """Go on as a run did that began where this one ends. Neither may be played further."""
+        assert later.before is self.world
+        self._earlier_events += self.world.api.events
+        self.world = later.world
+        self.journal.take_up(later.journal)
+        self.at_rest &= later.at_rest
+
     def what_if(self, change: Change) -> Run:
         """A side run: a further change, played to rest from where this run ends. This run stays as it is."""
         trial = Run(self.world, Question(change, seed=self.question.seed))

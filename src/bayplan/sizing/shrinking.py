@@ -3,30 +3,34 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
+from bayplan import fast_paths
 from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.engine.cluster import LoadedCluster
+from bayplan.engine.workers import collect_world
 from bayplan.errors import Notice
 from bayplan.findings.assessment import Assessment, assess
 from bayplan.findings.outcome import outcome_of
 from bayplan.objects.nodes import Node
-from bayplan.objects.pods import Pod
 from bayplan.objects.selectors import LabelSelector
+from bayplan.objects.workloads import DaemonSet
 from bayplan.progress import announce
+from bayplan.results.problems import Code
 from bayplan.results.sizing import Asked, Kept, Sizing, Unmet, sizing_of
 from bayplan.scheduler.cache.demand import demand_of
-from bayplan.simulation.clients.evict import NodeDrain
+from bayplan.simulation.clients.drain import DrainResult
 from bayplan.simulation.nodes.selection import nodes_by_label, select_nodes
 from bayplan.simulation.question import Change, Drain, DrainOptions, Nodes, Outage, Question
 from bayplan.simulation.run import Run
+from bayplan.simulation.subjects import WorkloadStatus, status_of
 from bayplan.simulation.world import World
 from bayplan.sizing.protections import Protections
 from bayplan.sizing.reserve import Stock, shortages, stocks_of
-from bayplan.sizing.troubles import problems_of
+from bayplan.sizing.troubles import problems_of, waiting_pods
 
 _ONE_BY_ONE = "Each node is drained and deleted, and the cluster comes to rest, before the next is cordoned."
 
@@ -47,7 +51,7 @@ def answer_shrinking(
     assessment, unmet = shrinking.check(assess(question, shrinking.baseline, shrinking.start))
     removed, kept = ([], []) if unmet else shrinking.remove_from(names)
     if removed:
-        assessment = shrinking.replay(removed)
+        assessment = shrinking.all_removals(removed)
     outcome = outcome_of(assessment, cluster.warnings(assessment.run, notices), cluster.version_note)
     # A short reserve is no finding, so the outcome does not know of it.
     lacks_reserve = any(each.object is None for each in unmet)
@@ -78,60 +82,85 @@ class _Shrinking:
         self._stocks: list[Stock] = stocks_of(self.start.world.store.all(Node)) if asked.headroom else []
         self._protections = Protections(self.baseline.run.before, self.start.deleted)
         self.tried = 0
+        # The removals up to now, as one run, and the drain of each.
+        self._so_far, self._drains = self.start.fork(question), list[DrainResult]()
+        self._daemons = _daemon_statuses(self.start.world, {})
 
     def remove_from(self, names: Sequence[str]) -> tuple[list[str], list[Kept]]:
         """The nodes that can go, in order, and those that stay.
 
         The emptiest is tried first, and each on what the removals before it have left.
         """
-        world, removed, kept = self.start.world, [], []
-        for done, name in enumerate(_emptiest_first(world, names)):
+        removed, kept = [], []
+        for done, name in enumerate(_emptiest_first(self.start.world, names)):
             announce(f"Trying without {name}", done, len(names))
-            node = world.store.get(Node, name)
+            store = self._so_far.world.store
+            node = store.get(Node, name)
             assert node is not None
-            if reason := self._protections.reason(world.store, node):
-                kept.append(Kept(name, reason))
-                continue
-            self.tried += 1
-            run = Run(world, self._question)
-            self._take_out(run, name)
-            if reason := self._objection(run):
+            if reason := self._protections.reason(store, node) or self._try_without(name):
                 kept.append(Kept(name, reason))
             else:
-                world = run.world
                 removed.append(name)
+            collect_world()
         return removed, kept
 
-    def _objection(self, run: Run) -> str:
-        """Why the node that this run took out has to stay, or nothing."""
-        assessment = assess(run.question, self.baseline, run)
+    def _try_without(self, name: str) -> str:
+        """Why the node has to stay. Nothing, if it is now removed."""
+        self.tried += 1
+        run = Run(self._so_far.world, self._question)
+        drained = self._take_out(run, name)
+        assessment = self._assess(run)
+        if reason := self._objection(assessment):
+            run.before.scheduler.cluster.prepare_as(run.world.scheduler.cluster)
+        else:
+            self._so_far.take_up(run)
+            self._drains.append(drained)
+            self._daemons = _daemon_statuses(run.world, assessment.statuses)
+        return reason
+
+    def _assess(self, run: Run) -> Assessment:
+        """Only the first problem is told, so of the pods that wait only those are judged that may be it."""
+        if not fast_paths.enabled:
+            return assess(run.question, self.baseline, run)
+        waiting = [(run.journal.subject(pod).ref, pod) for pod in run.world.store.pods_on("") if pod.active]
+        # Findings about disks come first, and the new before the old.
+        unjudged = {ref for ref, _ in waiting} - {ref for ref, pod in waiting if pod.claim_keys}
+        new = (ref for ref in unjudged if (ref, Code.UNSCHEDULABLE) not in self.baseline.codes)
+        unjudged.discard(min(new, default=""))
+        assessment = assess(run.question, self.baseline, run, unjudged=unjudged, at_first=self._daemons)
+        first = next(problems_of(assessment), None)
+        if first is not None and first.subject.ref in unjudged and waiting_pods(first):
+            return assess(run.question, self.baseline, run, at_first=self._daemons)
+        return assessment
+
+    def _objection(self, assessment: Assessment) -> str:
+        """Why the node that a run took out has to stay, or nothing."""
         _, unmet = self.check(assessment)
         return _words(unmet[0]) if unmet else self._unknown(assessment)
 
-    def replay(self, names: Sequence[str]) -> Assessment:
-        """All the removals in one run, for the answer's tables."""
-        run = self.start.fork(self._question)
-        drains: list[NodeDrain] = []
-        lost: list[Pod] = []
-        for name in names:
-            self._take_out(run, name)
-            assert run.drain is not None
-            drains += run.drain.nodes
-            lost += run.drain.abandoned
-        assert run.drain is not None
-        run.drain = replace(run.drain, began=drains[0].began, nodes=tuple(drains), abandoned=tuple(lost))
+    def all_removals(self, names: Sequence[str]) -> Assessment:
+        """The removals as one run, for the answer's tables."""
+        run, results = self._so_far, self._drains
+        if not fast_paths.enabled:
+            run = self.start.fork(self._question)
+            results = [self._take_out(run, name) for name in names]
+        drains = tuple(node for each in results for node in each.nodes)
+        lost = tuple(pod for each in results for pod in each.abandoned)
+        run.drain = replace(results[-1], began=drains[0].began, nodes=drains, abandoned=lost)
         run.question = replace(self._question, action=Drain(Nodes(tuple(names)), self._options))
         return assess(run.question, self.baseline, run)
 
-    def _take_out(self, run: Run, name: str) -> None:
+    def _take_out(self, run: Run, name: str) -> DrainResult:
         """Drain a node and, if that succeeds, delete it."""
         drain = Drain(Nodes((name,)), self._options)
         run.question = replace(self._question, action=drain)
         run.act(drain)
-        if run.drain and run.drain.drained and (node := run.world.store.get(Node, name)):
+        assert run.drain is not None
+        if run.drain.drained and (node := run.world.store.get(Node, name)):
             run.world.api.record("size", "RemovingNode", node)
             run.world.store.remove(node)
             run.settle()
+        return run.drain
 
     def check(self, assessment: Assessment) -> tuple[Assessment, list[Unmet]]:
         """What a state leaves unmet of its pods, else its reserve, else a loss; and the run that shows it."""
@@ -169,6 +198,10 @@ class _Shrinking:
             if finding.new and problem.lasts and problem.unknowns and not problem.is_tolerated:
                 return f"{finding.object}: {finding.message}"
         return ""
+
+
+def _daemon_statuses(world: World, known: Mapping[str, WorkloadStatus]) -> dict[str, WorkloadStatus]:
+    return {each.ref: known.get(each.ref) or status_of(world, each) for each in world.store.all(DaemonSet)}
 
 
 def _unmet(assessment: Assessment, loss: str | None) -> list[Unmet]:

@@ -9,6 +9,7 @@ from typing import Self, TypeVar, cast
 
 import numpy as np
 
+from bayplan import fast_paths
 from bayplan.objects.devices import DeviceClass, classes_by_resource
 from bayplan.objects.meta import Object
 from bayplan.objects.nodes import Node
@@ -43,8 +44,11 @@ class Tracker:
         """Anything but a pod or a node has changed."""
 
     def _outlives_rows(self) -> bool:
-        """The rows have changed. True if it has dropped all that it knew by row, and is to be kept."""
+        """The rows have changed. True if it has moved or dropped all that it knew by row, and is kept."""
         return False
+
+    def _prepare_in(self, cluster: Cluster) -> None:
+        """Have another cluster work out, of its own state, what this tracker has been asked."""
 
     def fork(self, cluster: Cluster) -> Self | None:
         """A copy for a forked cluster. With None, the fork makes its own."""
@@ -121,6 +125,13 @@ class Cluster:
         twin._tell_trackers(lambda tracker: forks.setdefault(id(tracker), tracker.fork(twin)))
         twin._trackers = {key: made for key, each in twin._trackers.items() if (made := forks[id(each)])}
         return twin
+
+    def prepare_as(self, fork: Cluster) -> None:
+        """Work out here what a fork had to, so that the next forks inherit it. No decision changes."""
+        if fast_paths.enabled:
+            self.refresh()
+            for tracker in fork._trackers.values():
+                tracker._prepare_in(self)
 
     def pods_at(self, row: int) -> list[Pod]:
         """The pods that take room on a node: terminating ones do, finished ones do not."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from itertools import repeat
 from typing import Self
 
 from msgspec import Struct
@@ -32,6 +33,7 @@ class Lesser(Tracker):
     def __init__(self, cluster: Cluster, priority: int) -> None:
         super().__init__(cluster)
         self.priority = priority
+        self._table = cluster.nodes
         rows, footprint = cluster.nodes.rows, cluster.footprint
         below = [pod for pod in cluster.store.all(Pod) if (pod.spec.priority or 0) < priority]
         placed = (pod for pod in below if pod.spec.node_name in rows and not pod.finished)
@@ -40,23 +42,25 @@ class Lesser(Tracker):
         self._forget()
 
     def _forget(self) -> None:
-        self._lineups: dict[int, Lineup] = {}
-        self._budgets_of: dict[tuple[str, Labels], list[str]] = {}
-        # By budget: the rows whose lineups have read its status.
-        self._readers: dict[str, set[int]] = {}
+        # By node.
+        self._lineups: dict[str, Lineup] = {}
+        self._budgets_of: dict[tuple[str, Labels], tuple[str, ...]] = {}
+        # By budget: the nodes whose lineups have read its status.
+        self._readers: dict[str, frozenset[str]] = {}
 
     def lineup(self, row: int) -> Lineup:
         """The same object, for as long as it holds."""
         if not fast_paths.enabled:
             self._forget()
-        lineup = self._lineups.get(row)
+        node = self._table.names[row]
+        lineup = self._lineups.get(node)
         if lineup is None:
-            lineup = self._lineups[row] = self._line_up(row)
+            lineup = self._lineups[node] = self._line_up(node)
         return lineup
 
-    def _line_up(self, row: int) -> Lineup:
+    def _line_up(self, node: str) -> Lineup:
         cluster, bar = self.cluster, self.priority
-        present = cluster.store.pods_on(cluster.nodes.names[row])
+        present = cluster.store.pods_on(node)
         pods = [pod for pod in present if (pod.spec.priority or 0) < bar and not pod.finished]
         importance = list(map(_importance, pods))
         allowed: dict[str, int] = {}
@@ -65,7 +69,8 @@ class Lesser(Tracker):
         for place in sorted(range(len(pods)), key=importance.__getitem__):
             (protected if self._breaks_budget(pods[place], allowed) else others).append(place)
         for key in allowed:
-            self._readers.setdefault(key, set()).add(row)
+            if node not in (readers := self._readers.get(key, frozenset())):
+                self._readers[key] = readers | {node}
         order = protected + others
         return Lineup([pods[at] for at in order], [importance[at] for at in order], len(protected))
 
@@ -76,7 +81,7 @@ class Lesser(Tracker):
         if keys is None:
             budgets = store.selecting(PodDisruptionBudget, pod) if meta.labels else ()
             # Unlike eviction, preemption takes an empty selector to match nothing.
-            keys = [each.key for each in budgets if each.spec.selector and not each.spec.selector.empty]
+            keys = tuple(it.key for it in budgets if it.spec.selector and not it.spec.selector.empty)
             self._budgets_of[meta.namespace, meta.labels] = keys
         for key in keys:
             budget = store.get(PodDisruptionBudget, key)
@@ -95,22 +100,38 @@ class Lesser(Tracker):
         ):
             self._forget()
         elif _allowance(old) != _allowance(new):
-            for row in self._readers.pop(new.key, ()):
-                self._lineups.pop(row, None)
+            for node in self._readers.pop(new.key, ()):
+                self._lineups.pop(node, None)
 
     def pod_changed(self, pod: Pod, row: int, sign: int) -> None:
         if (pod.spec.priority or 0) < self.priority:
             self.usage.change(self.cluster.footprint(pod), row, sign)
-            self._lineups.pop(row, None)
+            self._lineups.pop(pod.spec.node_name, None)
 
     def pod_started(self, pod: Pod, row: int) -> None:
         if (pod.spec.priority or 0) < self.priority:
-            self._lineups.pop(row, None)
+            self._lineups.pop(pod.spec.node_name, None)
+
+    def _outlives_rows(self) -> bool:
+        cluster, table = self.cluster, self.cluster.nodes
+        sources = table.column(map(self._table.rows.get, table.names, repeat(-1)))
+        arrivals = [(row, pod) for row in (sources < 0).nonzero()[0].tolist() for pod in cluster.pods_at(row)]
+        taken = ((row, cluster.footprint(pod)) for row, pod in arrivals if pod.priority < self.priority)
+        usage, kept = ResourceUsage(table, taken), (sources >= 0).nonzero()[0]
+        usage.take_over(self.usage, kept, sources[kept])
+        for node in self._table.rows.keys() - table.rows.keys():
+            self._lineups.pop(node, None)
+        self._table, self.usage = table, usage
+        return fast_paths.enabled
+
+    def _prepare_in(self, cluster: Cluster) -> None:
+        cluster.tracker(Lesser, self.priority)
 
     def fork(self, cluster: Cluster) -> Self:
         twin = self.copy_for(cluster)
         twin.usage = self.usage.copy()
-        twin._forget()
+        twin._lineups, twin._readers = self._lineups.copy(), self._readers.copy()
+        twin._budgets_of = self._budgets_of.copy()
         return twin
 
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from itertools import repeat
 from operator import is_not
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bayplan import fast_paths
 from bayplan.scheduler.cache.cluster import Cluster, Tracker
 from bayplan.scheduler.cache.lesser import Lesser, Lineup
 from bayplan.scheduler.cache.nodes import Column, Mask
@@ -38,7 +41,7 @@ class LineupTable(Tracker):
 
     def __init__(self, cluster: Cluster, priority: int) -> None:
         super().__init__(cluster)
-        self._lesser = cluster.tracker(Lesser, priority)
+        self._priority, self._rows = priority, cluster.nodes.rows
         size = cluster.nodes.size
         self._written: list[Lineup | None] = [None] * size
         self._lengths, self._protected = cluster.nodes.column(), cluster.nodes.column()
@@ -49,13 +52,9 @@ class LineupTable(Tracker):
 
     def try_out(self, rows: Column, left: dict[str, Column]) -> Trials:
         """`left` is what each row would have to spare. Each must lack room, but for its lesser pods."""
-        listed = rows.tolist()
-        lineups = list(map(self._lesser.lineup, listed))
-        for at, is_stale in enumerate(map(is_not, lineups, map(self._written.__getitem__, listed))):
-            if is_stale:
-                self._write(listed[at], lineups[at])
+        self._update(rows.tolist())
         depth = int(self._lengths[rows].max())
-        relief = self._lesser.usage
+        relief = self.cluster.tracker(Lesser, self._priority).usage
         # What suffices with all of them there suffices with any.
         scarce = [
             (self._amounts[name][:depth].take(rows, axis=1), spare + relief.of(name)[rows])
@@ -86,6 +85,39 @@ class LineupTable(Tracker):
         started = np.where(foremost, self._started[:depth].take(rows, axis=1), np.inf).min(axis=0)
         harm = -started, victims.sum(axis=0), priorities.sum(axis=0), ranking, trials.violations
         return int(np.lexsort(harm)[0])
+
+    def fork(self, cluster: Cluster) -> Self:
+        twin = self.copy_for(cluster)
+        twin._written = self._written.copy()
+        twin._map_columns(np.ndarray.copy)
+        return twin
+
+    def _outlives_rows(self) -> bool:
+        table = self.cluster.nodes
+        # A new node gets any column, which is written before it is read.
+        sources = list(map(self._rows.get, table.names, repeat(-1)))
+        if not (fast_paths.enabled and self._written):
+            return False
+        self._rows, self._written = table.rows, [self._written[at] if at >= 0 else None for at in sources]
+        order = table.column(sources)
+        self._map_columns(lambda each: each.take(order, axis=-1))
+        return True
+
+    def _map_columns(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> None:
+        self._lengths, self._protected = change(self._lengths), change(self._protected)
+        self._priorities, self._started = change(self._priorities), change(self._started)
+        self._amounts = {name: change(matrix) for name, matrix in self._amounts.items()}
+
+    def _prepare_in(self, cluster: Cluster) -> None:
+        rows = cluster.nodes.rows
+        asked = (name for name, row in self._rows.items() if self._written[row] is not None)
+        cluster.tracker(LineupTable, self._priority)._update([rows[name] for name in asked if name in rows])
+
+    def _update(self, rows: list[int]) -> None:
+        lineups = list(map(self.cluster.tracker(Lesser, self._priority).lineup, rows))
+        for at, is_stale in enumerate(map(is_not, lineups, map(self._written.__getitem__, rows))):
+            if is_stale:
+                self._write(rows[at], lineups[at])
 
     def _write(self, row: int, lineup: Lineup) -> None:
         length = len(lineup.pods)
