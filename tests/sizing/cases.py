@@ -27,7 +27,7 @@ class Case(NamedTuple):
     headroom: int
 
 
-def _rules(rng, name):
+def some_rules(rng, name):
     spread = {
         "maxSkew": 1,
         "topologyKey": rng.choice([ZONE, ZONE, HOST]),
@@ -59,7 +59,7 @@ def generate(seed):
     change = []
     for name in ("web", "api", "db")[: rng.randint(1, 3)]:
         kind = rng.choice(["Deployment", "Deployment", "StatefulSet"])
-        replicas, rules, size = rng.randint(1, 3), _rules(rng, name), _size(rng)
+        replicas, rules, size = rng.randint(1, 3), some_rules(rng, name), _size(rng)
         fate = rng.choice(["stays", "new", "scaled", "rolled", "resized"])
         if fate != "new":
             objects.append(workload(kind, name, replicas, **size, **rules))

@@ -313,3 +313,19 @@ def test_a_disk_in_the_lost_zone_ends_the_search_at_once():
     )
     assert (answer.verdict, answer.add, answer.tried) == ("blocked", {}, 1)
     assert [(each.object, each.loss) for each in answer.unmet] == [("Deployment/default/db", f"{ZONE}=a")]
+
+
+@pytest.mark.parametrize(
+    ("replicas", "strict", "add"),
+    [
+        pytest.param(3, False, {}, id="a majority is left"),
+        pytest.param(3, True, {"n0": 1}, id="strict"),
+        pytest.param(2, False, {"n0": 1}, id="no majority is left"),
+    ],
+)
+def test_a_workload_that_a_loss_leaves_short_by_design_only_warns(replicas, strict, add):
+    cluster = [node(f"n{i}") for i in range(replicas)]
+    cluster.append(deployment("web", replicas, affinity=anti_affinity("web")))
+    answer = size(cluster, like="n0", survive=HOST, strict=strict)
+    assert (answer.verdict, answer.add, answer.unmet) == ("ok", add, ())
+    assert (("unschedulable", "web", True, False) in found(answer)) == (not add)

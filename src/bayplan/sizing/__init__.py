@@ -9,6 +9,7 @@ The words of this package:
 - A *case* is one seed, with or without the loss of one domain (`trials`).
 - A *trouble* is what a replay leaves unmet: a workload, a pod, or a part of the `--headroom` reserve
   (`troubles`, `reserve`). It is *excused* once further nodes were found not to cure it.
+- A workload is *out of reach* if no number of new nodes can matter to it (`reach`).
 - A mix *stands* if no case has a trouble that is not excused.
 - A *constraint* is a linear inequality on mixes (`covering`, `packing`). Those that `survey` derives hold
   for every mix that stands, so they give a lower bound on the cost. *Advice* may rule out a mix that

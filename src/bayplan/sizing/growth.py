@@ -24,7 +24,7 @@ from bayplan.sizing.offers import Offer
 from bayplan.sizing.packing import EqualPods, packing_constraints
 from bayplan.sizing.pools import Mix, Pool
 from bayplan.sizing.reserve import ReserveShortage
-from bayplan.sizing.trials import Case, Excuse, Excuses, MixEvaluator
+from bayplan.sizing.trials import AT_REST, Case, Excuse, Excuses, MixEvaluator
 from bayplan.sizing.troubles import problems_of, waiting_pods
 from bayplan.wording import count, domain_noun, sentence
 
@@ -50,12 +50,12 @@ class Candidate:
     # The last mix on the way that fell short, if any did.
     fell_short: Mix | None = None
     unmet: dict[Excuse, Unmet] = field(default_factory=dict)
-    # Those of `unmet` that no mix at all can cure.
+    # What no mix at all can cure: some of `unmet`, and perhaps all that is out of reach.
     hopeless: set[Excuse] = field(default_factory=set)
 
     @property
     def excuses(self) -> Excuses:
-        return frozenset(self.unmet)
+        return frozenset((*self.unmet, *self.hopeless))
 
 
 def grow(evaluator: MixEvaluator, start: Mix, most: Sequence[int], left_out: dict[str, str]) -> Candidate:
@@ -73,6 +73,9 @@ def grow(evaluator: MixEvaluator, start: Mix, most: Sequence[int], left_out: dic
             candidate.mix = tuple(has + extra for has, extra in zip(candidate.mix, more, strict=True))
         else:
             shortfall.excuse(candidate)
+    if any(trouble in evaluator.out_of_reach for _, trouble in candidate.hopeless):
+        # Ties decide which of these is left short, and must not tell one mix from another.
+        candidate.hopeless.update(Excuse(AT_REST, ref) for ref in evaluator.out_of_reach)
     return candidate
 
 
@@ -87,7 +90,7 @@ class _Shortfall:
         most: Sequence[int],
         left_out: dict[str, str],
     ) -> None:
-        self._case, self._mix = case, candidate.mix
+        self._evaluator, self._case, self._mix = evaluator, case, candidate.mix
         self._pools, self._label = evaluator.pools, evaluator.asked.survive
         self._assessment = assessment = evaluator.assess(self._mix, case)
         result = next(evaluator.results([(self._mix, case)]))
@@ -206,6 +209,8 @@ class _Shortfall:
     def _is_hopeless(self, problem: Problem, every_pool: Offer) -> bool:
         """Whether no mix at all can cure it."""
         if pods := waiting_pods(problem):
+            if problem.subject.ref in self._evaluator.out_of_reach:
+                return True
             before = self._assessment.run.before.store
             return every_pool.fits_nowhere(pods[0], before) and not belongs_to_node(pods[0])
         return problem.code not in _SWAYED_BY_NODES and not isinstance(problem.subject, DaemonSet)

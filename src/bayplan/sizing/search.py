@@ -15,13 +15,13 @@ from bayplan.sizing.growth import Candidate, grow
 from bayplan.sizing.offers import Offer
 from bayplan.sizing.pools import Mix
 from bayplan.sizing.survey import Survey
-from bayplan.sizing.trials import Excuses, MixEvaluator
+from bayplan.sizing.trials import Excuses, MixEvaluator, is_excused
 from bayplan.sizing.troubles import problems_of, waiting_pods
 
-# Unless the user sets a number of tries, the search ends once it has done both this much work, in pods
-# moved, and this many tries. Neither is a time, so that the answer is the same on every machine.
-_WORK, _FEWEST_TRIES = 120_000, 12
-_RESCUE_WORK = 20_000
+# Unless the user sets a number of tries, the search ends once it has done both this much work, in the units
+# of `work_of`, and this many tries. Neither is a time, so that the answer is the same on every machine.
+_WORK, _FEWEST_TRIES = 150_000, 12
+_RESCUE_WORK = 60_000
 _MOST_LISTED = 5_000
 _BATCH = 16
 _RESCUE_STEPS = (1, 3, 10, 30)
@@ -112,12 +112,16 @@ class MixSearch:
     def _guess(self, most: Sequence[int]) -> Mix:
         run = self._evaluator.unaided.run
         offer = Offer(run.world, self._pools)
-        waiting = {}
+        waiting, beyond = {}, self._evaluator.out_of_reach
         for problem in problems_of(self._evaluator.unaided):
             pods = waiting_pods(problem)
-            if pods and not offer.fits_nowhere(pods[0], run.before.store):
+            if (
+                pods
+                and problem.subject.ref not in beyond
+                and not offer.fits_nowhere(pods[0], run.before.store)
+            ):
                 waiting[problem.subject.ref] = pods[0]
-        survey = Survey(self._evaluator.unaided, self._pools, frozenset(), waiting)
+        survey = Survey(self._evaluator.unaided, self._pools, beyond, waiting)
         return Covering([*self._constraints(survey), *survey.for_balance()], self._prices, most).solve().mix
 
     def _constraints(self, survey: Survey) -> list[Constraint]:
@@ -131,7 +135,7 @@ class MixSearch:
     def _coverings(self, candidate: Candidate) -> _Coverings:
         """What every mix meets that cures all that this one does."""
         evaluator, mix = self._evaluator, candidate.mix
-        excused = frozenset(trouble for _, trouble in candidate.unmet if isinstance(trouble, str))
+        excused = frozenset(trouble for _, trouble in candidate.excuses if isinstance(trouble, str))
         survey = Survey(evaluator.assess(mix, evaluator.rest), self._pools, excused)
         # What this mix does without is not required: it belongs to a reserve that is excused.
         required = [each for each in self._constraints(survey) if each.gives @ mix >= each.amount * MET]
@@ -167,7 +171,7 @@ class MixSearch:
                 break
             most = [limit if index in allowed else 0 for index, limit in enumerate(self._most)]
             other = self._grown_from_guess(most)
-            if other.excuses <= candidate.hopeless:
+            if all(is_excused(each, frozenset(candidate.hopeless)) for each in other.unmet):
                 return other.mix
         return None
 

@@ -6,7 +6,7 @@ room, and all the others may be packed in the best way that there is.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -51,6 +51,12 @@ class _SubjectPods:
     unplaced: int = 0
 
 
+def _safe_rows(group: _SubjectPods, rows: list[int], top_priority: Column) -> list[int]:
+    """Those of the rows of its running pods from which nothing can move them."""
+    priority = group.pod.priority
+    return [row for row in rows if priority >= top_priority[row]] if group.settled else []
+
+
 class Situation(NamedTuple):
     """Pods that must all have a node at the same time."""
 
@@ -93,10 +99,13 @@ class Survey:
         self._groups = self._gather()
         self._resources = sorted({"pods"}.union(*(offer.amounts(each.pod) for each in self._groups)))
         self._capacity = np.column_stack([self._capacity_of(name) for name in self._resources])
-        # Pods below this priority may be preempted.
         arriving = [each.pod for each in self._groups if each.new or each.unplaced or not each.settled]
         arriving += self._run.world.store.pods_on("")
-        self._top_priority = max((pod.priority for pod in arriving), default=-(2**31))
+        # Those of an old template may be made again on the way, and a Job's have come and gone.
+        gone = (journal.last[uid] for uid in journal.gone)
+        arriving += (pod for pod in gone if not belongs_to_node(pod) and self._status(journal.subject(pod)))
+        # By row: pods below this priority may be preempted there.
+        self._top_priority = self._contested_by(arriving, self._table.column() - 2**31)
 
     def _status(self, subject: Object) -> WorkloadStatus | None:
         touched = self._assessment.touched
@@ -184,10 +193,8 @@ class Survey:
             old = [row for row in group.old if not lost[row]]
             if belongs_to_node(pod) and group.required:
                 staying = old + group.new
-            elif group.settled and pod.priority >= top_priority:
-                staying = old
             else:
-                staying = []
+                staying = _safe_rows(group, old, top_priority)
             np.subtract.at(room, staying, self._amounts(pod))
             # A pod of no workload is not made again if it is lost.
             forgiven = after_loss and isinstance(group.subject, Pod)
@@ -226,12 +233,26 @@ class Survey:
         codes = self._table.domains(hard[0].topology_key).codes
         return bool(hard[0].min_domains) or not np.isin(codes[~lost & (codes > 0)], codes[suited]).all()
 
-    def _top_priority_after(self, lost: Mask) -> int:
-        """Pods below this priority may be preempted, when those of the lost nodes look for room too."""
-        top = self._top_priority
-        for group in self._groups:
-            if group.pod.priority > top and not belongs_to_node(group.pod) and lost[group.old].any():
-                top = group.pod.priority
+    def _top_priority_after(self, lost: Mask) -> Column:
+        """By row: pods below this priority may be preempted, when those of the lost nodes seek room too."""
+        homeless = (each.pod for each in self._groups if lost[each.old].any())
+        return self._contested_by((pod for pod in homeless if not belongs_to_node(pod)), self._top_priority)
+
+    def _contested_by(self, arriving: Iterable[Pod], top: Column) -> Column:
+        """`top`, raised to the priority of each pod on the nodes that it may go to. So do its victims."""
+        top = top.copy()
+
+        def contest(pod: Pod) -> None:
+            np.maximum(top, pod.priority, out=top, where=self._offer.suited(pod))
+            # A template may name its node, whose kubelet makes room for a critical pod.
+            if (row := self._table.rows.get(pod.spec.node_name)) is not None:
+                top[row] = max(top[row], pod.priority)
+
+        for pod in arriving:
+            contest(pod)
+        for group in sorted(self._groups, key=lambda each: -each.pod.priority):
+            if (top[group.old] > group.pod.priority).any():
+                contest(group.pod)
         return top
 
     def _movable(self, group: _SubjectPods, number: int, staying: list[int], old: list[int]) -> EqualPods:
@@ -304,8 +325,8 @@ class Survey:
             room, suited = self._capacity.copy(), self._offer.suited(group.pod).copy()
             suited[group.new] = True
             for other in self._groups:
-                if other.settled and other.pod.priority >= self._top_priority:
-                    np.subtract.at(room, other.old, self._amounts(other.pod))
+                staying = _safe_rows(other, other.old, self._top_priority)
+                np.subtract.at(room, staying, self._amounts(other.pod))
             for pod in old:
                 row = self._table.rows[pod.spec.node_name]
                 room[row] -= self._amounts(pod)
@@ -337,7 +358,7 @@ class Survey:
         return (
             old.active
             and old.ready
-            and old.priority >= self._top_priority
+            and old.priority >= self._top_priority[self._table.rows[old.spec.node_name]]
             and old.metadata.controller != new.metadata.controller
         )
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from bayplan.engine.cluster import LoadedCluster
 from bayplan.engine.sweep import Summary, summarise_all, summary_of
+from bayplan.engine.work import work_of
 from bayplan.findings.assessment import Assessment, assess
 from bayplan.objects.nodes import Node
 from bayplan.progress import step
@@ -17,14 +18,13 @@ from bayplan.results.sizing import Asked
 from bayplan.simulation.new_nodes import fresh_node
 from bayplan.simulation.question import Change, Nodes, Outage, Question
 from bayplan.sizing.pools import Mix, Pool
+from bayplan.sizing.reach import out_of_reach
 from bayplan.sizing.reserve import ReserveShortage, Stock, shortages, stocks_of
 from bayplan.sizing.troubles import owed_by, problems_of
 
 AT_REST = ""
 # Stands for every domain that only one new node is in, since their names come and go with the mix.
 _NEW_HOST = "(new)"
-# Work is counted in pods moved. These are what a replay costs before it moves any.
-_WORK_OF_A_REPLAY, _NODES_PER_POD = 25, 8
 
 # A workload's or a pod's ref, or a part of the reserve.
 Trouble = str | Stock
@@ -39,6 +39,10 @@ class Excuse(NamedTuple):
 
 
 Excuses = frozenset[Excuse]
+
+
+def is_excused(excuse: Excuse, excuses: Excuses) -> bool:
+    return excuse in excuses or Excuse(AT_REST, excuse.trouble) in excuses
 
 
 class Case(NamedTuple):
@@ -60,34 +64,41 @@ class CaseResult(NamedTuple):
     summary: Summary
     # Each with a sentence that says what is wrong.
     troubles: dict[Trouble, str]
+    # In the units of `work_of`.
     work: int
 
     def unexcused(self, case: Case, excuses: Excuses) -> list[Trouble]:
-        return [
-            trouble
-            for trouble in self.troubles
-            if Excuse(AT_REST, trouble) not in excuses and Excuse(case.where, trouble) not in excuses
-        ]
+        return [trouble for trouble in self.troubles if not is_excused(Excuse(case.where, trouble), excuses)]
 
 
-class Examiner(Struct, frozen=True):
+class Examiner:
     """The task that plays one case. It and its result can be pickled."""
 
-    stocks: tuple[Stock, ...] = ()
-    percent: float = 0
+    def __init__(self, stocks: tuple[Stock, ...], percent: float) -> None:
+        self.stocks, self.percent = stocks, percent
+        # A case that fails is mostly looked at again at once, to see what it lacks.
+        self._latest: Assessment | None = None
+
+    def __reduce__(self) -> tuple[type[Examiner], tuple[object, ...]]:
+        return Examiner, (self.stocks, self.percent)
 
     def __call__(self, cluster: LoadedCluster, question: Question) -> CaseResult:
-        return self.result(assess(question, *cluster.play(question)))
+        return self.result(self.assess(cluster, question))
+
+    def assess(self, cluster: LoadedCluster, question: Question) -> Assessment:
+        if self._latest is None or self._latest.question != question:
+            # Its world is let go before the next is made.
+            self._latest = None
+            self._latest = assess(question, *cluster.play(question))
+        return self._latest
 
     def result(self, assessment: Assessment) -> CaseResult:
-        run = assessment.run
         troubles: dict[Trouble, str] = {}
         for problem in problems_of(assessment):
             troubles.setdefault(problem.subject.ref, problem.summary)
         for shortage in self.shortages(assessment):
             troubles[shortage.stock] = f"Only {shortage}."
-        nodes = run.world.scheduler.cluster.nodes.size
-        work = _WORK_OF_A_REPLAY + len(run.journal.last) + nodes // _NODES_PER_POD
+        work = work_of(assessment.run, assessment.builder.sorted()[1])
         return CaseResult(summary_of(assessment), troubles, work)
 
     def shortages(self, assessment: Assessment) -> list[ReserveShortage]:
@@ -100,8 +111,8 @@ class MixEvaluator:
     """Replays mixes on one cluster and one change, and says which of them stand.
 
     `results` plays no mix twice in the same case, and counts what it plays in `tried` and `work`, which the
-    search's limits go by. `assess` plays again, and counts nothing. `unaided` is the replay with no node
-    added, and `rest` is the case of the first seed with no loss.
+    search's limits go by. `assess` may have to play again, and counts only in `work`. `unaided` is the
+    replay with no node added, and `rest` is the case of the first seed with no loss.
     """
 
     def __init__(
@@ -143,8 +154,14 @@ class MixEvaluator:
         return replace(self._question, change=self._change_with(mix), action=action, seed=case.seed)
 
     def assess(self, mix: Mix, case: Case) -> Assessment:
-        question = self.question(mix, case)
-        return assess(question, *self.cluster.play(question))
+        # Whether it is played again hangs on which process played it first, so it always counts.
+        if known := self._results.get((mix, case)):
+            self.work += known.work
+        return self.examiner.assess(self.cluster, self.question(mix, case))
+
+    @cached_property
+    def out_of_reach(self) -> frozenset[str]:
+        return out_of_reach(self.unaided.run, self.pools)
 
     def cases(self, mix: Mix) -> list[Case]:
         """For each seed: the case without a loss, and then the loss of each domain."""
