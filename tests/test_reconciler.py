@@ -73,6 +73,7 @@ CACHES = {
     "Admission._evidence": "it depends on the cluster as it was loaded",
     "LearnedWebhooks._evidence": "it depends on the cluster as it was loaded",
     "Resizer._loaded": "it depends on the cluster as it was loaded",
+    "Store._selected": "a side whose selectors change gets another",
     "NodeTable": "a side whose nodes change gets another table",
     **dict.fromkeys(
         (

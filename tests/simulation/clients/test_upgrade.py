@@ -211,8 +211,8 @@ def test_a_later_budget_that_waits_for_room_is_found_with_its_cause():
     assert blockers(answer) == {
         ("drain-needs-flag", "bare"),
         ("budget-exhausted", "web"),
+        ("unschedulable", "web"),
     }
-    assert ("unschedulable", "web", True, False) in found(answer)
     assert all(each.fixes for each in answer.findings if each.blocking)
 
 
