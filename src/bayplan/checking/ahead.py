@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import chain, zip_longest
 
 from msgspec.structs import replace
@@ -19,7 +19,6 @@ from bayplan.engine.work import fixed_work
 from bayplan.findings.assessment import assess
 from bayplan.findings.baseline import Baseline
 from bayplan.objects.meta import Object
-from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
 from bayplan.results.answers import Outcome
 from bayplan.results.check import Trap
@@ -38,15 +37,18 @@ def looking_ahead(cluster: LoadedCluster, outcome: Outcome, *, fixes: bool) -> O
     """The answer to a `plan` whose change goes through, with the traps that it sets."""
     run = outcome.played
     asked = run.question
-    if not run.at_rest or not (refs := touched_by(run)):
+    if not run.at_rest or not any(touched := touched_by(run)):
         return outcome
     before = cluster.rest(asked.seed)
     assessment = assess(asked, before, run)
     after = before.after(run, assessment.touched, assessment.builder.unmodelled, outcome.problems)
     foretold = {each.object for each in outcome.findings if each.code in _FORETOLD}
-    statuses = [after.statuses[ref] for ref in refs if ref in after.statuses and ref not in foretold]
-    look = _Look(before.quiet, after)
-    hits = in_families([hit for hit in look.hits(statuses) if hit.finding.object not in foretold])
+    named, others = (
+        [after.statuses[ref] for ref in refs if ref in after.statuses and ref not in foretold]
+        for refs in touched
+    )
+    look, statuses = _Look(before.quiet, after), [*named, *others]
+    hits = in_families([hit for hit in look.hits(named, others) if hit.finding.object not in foretold])
     gathered = gather(hits, strict=False, is_known=lambda _: False, new_in=lambda _: None)
     if not asked.strict:
         traps = [replace(each.trap, blocking=False) for each in gathered]
@@ -58,7 +60,7 @@ def looking_ahead(cluster: LoadedCluster, outcome: Outcome, *, fixes: bool) -> O
         traps = [each.trap for each in gathered]
     if traps:
         outcome = _with_traps(outcome, traps, statuses[0].subject)
-    if missed := len({each.subject.ref for each in statuses} & look.passed_over):
+    if missed := len(look.passed_over):
         note = f"The look ahead leaves out {count(missed, 'workload')} of {len(statuses):,}; check plays all."
         outcome = outcome.replaced(assumptions=(*outcome.assumptions, note), asides=outcome.asides | {note})
     return outcome
@@ -90,47 +92,57 @@ class _Look:
         # The refs of the workloads that were not tried even once.
         self.passed_over: set[str] = set()
 
-    def hits(self, statuses: list[WorkloadStatus]) -> Iterator[Hit]:
-        self.passed_over = {each.subject.ref for each in statuses}
+    def hits(self, named: list[WorkloadStatus], others: list[WorkloadStatus]) -> Iterator[Hit]:
+        self.passed_over = {each.subject.ref for each in (*named, *others)}
         # Whatever moves, the pods of its workload are counted again.
-        counting = max((each.progress.desired for each in statuses), default=0) // _PODS_COUNTED_PER_UNIT
-        self._fixed += counting
+        counting = max((each.progress.desired for each in named), default=0) // _PODS_COUNTED_PER_UNIT
         tried: set[object] = set()
-        for ref, probe, pods in self._probes(statuses):
-            if self._fixed > self._left:
+        for probe, pods in self._probes(named, others):
+            room = self._left - self._fixed - counting
+            if room < 0:
                 return
-            if probe is None or probe[:2] in tried or self._fixed + pods * _PER_POD > self._left:
-                continue
-            tried.add(probe[:2])
-            self.passed_over.discard(ref)
-            self._left -= counting
-            found = self._play(self._after, probe)
-            yield from (hit for hit in found if hit.finding.blocking and hit.is_certain and self._is_new(hit))
+            if probe[:2] not in tried and pods * _PER_POD <= room:
+                tried.add(probe[:2])
+                self.passed_over.discard(probe.target)
+                self._left -= counting
+                found = self._play(self._after, probe)
+                yield from (it for it in found if it.finding.blocking and it.is_certain and self._is_new(it))
 
-    def _probes(self, statuses: list[WorkloadStatus]) -> Iterator[tuple[str, Probe | None, int]]:
-        """Each with the ref that it is for, and about how many pods it moves."""
-        world, nodes = self._after.run.world, self._nodes
-        store = world.store
+    def _probes(
+        self, named: list[WorkloadStatus], others: list[WorkloadStatus]
+    ) -> Iterator[tuple[Probe, int]]:
+        """Each with about how many pods it moves. A node of each workload comes before any second one."""
+        yield from self._of_workloads(named)
+        hosts = self._hosts(named)
+        yield from self._of_nodes(self._nodes.drains, [each[0] for each in hosts if each])
+        yield from self._of_workloads(others)
+        world, refs = self._after.run.world, {each.subject.ref for each in (*named, *others)}
+        yield from ((probe, self._at_most(probe)) for probe in probes.full_loads(world, refs))
+        turns = zip_longest(*hosts, *self._hosts(others))
+        names = list(dict.fromkeys(name for turn in turns for name in turn if name))
+        for some in names[: len(named)], names:
+            yield from self._of_nodes(self._nodes.drains, some)
+            yield from self._of_nodes(self._nodes.node_losses, some)
+        per_node = len(world.store.all(Pod)) // max(1, len(self._nodes.up))
+        yield from ((it, self._nodes.size_of(it) * per_node) for it in self._nodes.zone_losses(set(names)))
+
+    def _of_workloads(self, statuses: list[WorkloadStatus]) -> Iterator[tuple[Probe, int]]:
         for each in statuses:
-            ref, rollout = each.subject.ref, probes.rollout(each)
-            replacement = probes.replacement(world, each.subject)
-            if not (rollout or replacement):
-                self.passed_over.discard(ref)
-            yield ref, replacement, 1
-            yield ref, rollout, each.progress.desired
-        hosts = [sorted(probes.hosts_of(store, [it.subject]) & nodes.up.keys()) for it in statuses]
-        # One node of each workload comes before the second of any.
-        firsts = [each[0] for each in hosts if each]
-        rest = [name for names in zip_longest(*(each[1:] for each in hosts)) for name in names if name]
-        loads = probes.full_loads(world, {each.subject.ref for each in statuses})
-        for names, more in (firsts, loads), (rest, ()):
-            for name in names:
-                yield "", probes.drain(store, name), len(store.pods_on(name))
-            yield from (("", probe, self._at_most(probe)) for probe in more)
-            for name in names:
-                yield from (("", it, len(store.pods_on(name))) for it in nodes.node_losses([name]))
-        per_node = len(store.all(Pod)) // max(1, len(store.all(Node)))
-        yield from (("", it, nodes.size_of(it) * per_node) for it in nodes.zone_losses({*firsts, *rest}))
+            replacement = probes.replacement(self._after.run.world, each.subject)
+            rollout = probes.rollout(each)
+            if not (replacement or rollout):
+                self.passed_over.discard(each.subject.ref)
+            yield from ((it, pods) for it, pods in ((replacement, 1), (rollout, each.progress.desired)) if it)
+
+    def _hosts(self, statuses: list[WorkloadStatus]) -> list[list[str]]:
+        store = self._after.run.world.store
+        return [sorted(probes.hosts_of(store, [each.subject]) & self._nodes.up.keys()) for each in statuses]
+
+    def _of_nodes(
+        self, make: Callable[[Collection[str]], list[Probe]], names: list[str]
+    ) -> Iterator[tuple[Probe, int]]:
+        made, store = {probe.target: probe for probe in make(set(names))}, self._after.run.world.store
+        return ((made[name], len(store.pods_on(name))) for name in names if name in made)
 
     def _at_most(self, probe: Probe) -> int:
         workload = self._after.statuses[probe.target].subject

@@ -98,13 +98,11 @@ def full_loads(world: World, refs: Collection[str]) -> Iterator[Probe]:
     return (Probe("full-load", ref, Change(hpa_max_for=(ref,))) for ref in targets)
 
 
-def drain(store: Store, name: str) -> Probe:
-    """The only node of a cluster has to come back, as its pods have nowhere to go."""
-    is_alone = len(store.all(Node)) == 1
-    return Probe("drain", name, action=Drain(Nodes((name,)), _AS_IN_AN_UPGRADE, reboot=is_alone))
+def _drain(name: str, *, reboot: bool) -> Probe:
+    return Probe("drain", name, action=Drain(Nodes((name,)), _AS_IN_AN_UPGRADE, reboot=reboot))
 
 
-def node_loss(name: str) -> Probe:
+def _node_loss(name: str) -> Probe:
     return Probe("node-loss", name, action=Outage(Nodes((name,))))
 
 
@@ -134,10 +132,11 @@ class NodeProbes:
         if self._down:
             is_down = agree(len(self._down), "is", "are")
             self.skipped.append(f"The drain and the loss of {listing(self._down)}, which {is_down} down.")
-        return [drain(self._store, name) for name in self.up if name in hosts]
+        # The only node of a cluster has to come back, as its pods have nowhere to go.
+        return [_drain(name, reboot=len(self.up) == 1) for name in self.up if name in hosts]
 
     def node_losses(self, hosts: Collection[str]) -> list[Probe]:
-        return [node_loss(name) for name in self.up if name in hosts and self._leaves_some(name, [name])]
+        return [_node_loss(name) for name in self.up if name in hosts and self._leaves_some(name, [name])]
 
     def zone_losses(self, hosts: Collection[str]) -> list[Probe]:
         return [

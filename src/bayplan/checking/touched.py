@@ -25,25 +25,25 @@ _OF_THE_CLUSTER = frozenset(
         "DeviceClass",
     )
 )
-# These matter only when they go: a pod is refused without its account, or while a webhook has no Service.
-_WHEN_DELETED = {"ServiceAccount": "namespace", "ResourceClaimTemplate": "namespace", "Service": "cluster"}
+# These matter only when they go.
+_NEEDED = ("ServiceAccount", "ResourceClaimTemplate")
 
 
-def touched_by(run: Run) -> list[str]:
-    """Their refs: those that the change names first, then their neighbours, and then any other."""
+def touched_by(run: Run) -> tuple[list[str], list[str]]:
+    """The refs of those that the change names, and of the others. Of these, its neighbours come first."""
     store = run.world.store
     written = [it.after for it in run.applied if isinstance(it.after, Object) and it.action != "unchanged"]
     deleted = [obj for obj in run.journal.deleted.values() if not store.find(*obj.identity)]
     named = [subject for obj in written for subject in _named_by(run, obj)]
     namespaces = {_namespace(obj) for obj in (*written, *deleted) if obj.kind in _OF_A_NAMESPACE}
-    namespaces |= {_namespace(obj) for obj in deleted if _WHEN_DELETED.get(obj.kind) == "namespace"}
+    namespaces |= {_namespace(obj) for obj in deleted if obj.kind in _NEEDED}
     # What one workload takes of a quota, the others lack.
     namespaces |= {it for it in map(_namespace, named) if store.in_namespace(ResourceQuota, it)}
     neighbours = [subject for name in sorted(namespaces) for subject in _workloads(store, name)]
     is_wide = any(map(_bears_on_all, (*written, *deleted)))
-    is_wide |= any(_WHEN_DELETED.get(obj.kind) == "cluster" for obj in deleted)
     others = _workloads(store, None, first=_naming(written, deleted)) if is_wide else ()
-    return list(dict.fromkeys(each.ref for each in (*named, *neighbours, *others)))
+    first = dict.fromkeys(each.ref for each in named)
+    return list(first), list(dict.fromkeys(it.ref for it in (*neighbours, *others) if it.ref not in first))
 
 
 def _namespace(obj: Object) -> str:

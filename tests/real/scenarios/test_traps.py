@@ -134,7 +134,10 @@ def sprung():
         stage = _Stage(plane, kubelets, [draft.case for draft in drafts.values()])
         stage.set_up()
         answers = [bayplan.check(bayplan.load(each), seed=0, fixes=False) for each in stage.dump()]
+        live = bayplan.load_live(kubeconfig=str(plane.kubeconfig))
         for draft, answer in zip(drafts.values(), answers, strict=True):
+            own = bayplan.check(live, namespace=draft.namespace, seed=0, fixes=False)
+            assert (own.traps[0].code, own.traps[0].object) == (answer.traps[0].code, answer.traps[0].object)
             spring(plane, draft.case, answer.traps[0].args)
         stage.rest(QUIET)
         drained = stage.drain()
