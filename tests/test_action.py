@@ -134,6 +134,20 @@ def test_no_expression_is_a_part_of_a_script():
     assert [name for name, step in STEPS.items() if "${{" in step.get("run", "")] == []
 
 
+def test_the_docs_give_only_inputs_that_it_has():
+    pages = (page.read_text("utf-8") for page in ROOT.glob("docs/**/*.md"))
+    blocks = [each for page in pages for each in re.findall("```yaml\n(.*?)```", page, re.DOTALL)]
+    jobs = [job for each in blocks if "/bayplan@" in each for job in yaml.safe_load(each)["jobs"].values()]
+    given = {
+        name
+        for job in jobs
+        for it in job["steps"]
+        if "/bayplan@" in it.get("uses", "")
+        for name in it["with"]
+    }
+    assert {"args"} <= given <= ACTION["inputs"].keys()
+
+
 def test_it_installs_asks_comments_and_fails(use, github):
     job = use(BLOCKED, installs=True)
     assert (job.code, job.outputs["verdict"]) == (1, "blocked"), job.log

@@ -83,6 +83,9 @@ def test_the_answer_is_the_same_every_way(question, change, code, ways, folder):
         # A dump lacks the server's version, so the evidence for the release differs.
         answer["assumptions"] = [each for each in answer["assumptions"] if not each.startswith("Played as")]
         answers.append(answer)
+    live, snapshot, cleaned, dump = (each.pop("dump") for each in answers)
+    assert (live, snapshot["basis"], cleaned["basis"]) == (None, "recorded", dump["basis"])
+    assert dump["takenAt"] <= snapshot["takenAt"]
     assert answers[:-1] == [answers[-1]] * 3
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from pathlib import Path
 
 import click
 
@@ -13,8 +12,8 @@ FILES = ("cluster.yaml", "release.yaml")
 
 
 @click.command()
-@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
-def example(folder: Path) -> None:
+@click.argument("target", metavar="FOLDER", type=click.Path(file_okay=False))
+def example(target: str) -> None:
     """Write an example cluster and a release to try.
 
     FOLDER must be new or empty.
@@ -24,6 +23,7 @@ def example(folder: Path) -> None:
       bayplan example demo
     """
     import shutil
+    from pathlib import Path
 
     from bayplan.errors import InputError
 
@@ -31,7 +31,7 @@ def example(folder: Path) -> None:
         messages.error(InputError(problem, mend="Name another folder."))
         sys.exit(exit_codes.BAD_INPUT)
 
-    written = []
+    folder, written = Path(target), []
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
