@@ -2,7 +2,16 @@
 
 from bayplan.checking import ahead
 from tests.support.answers import as_text, ask, found
-from tests.support.builders import anti_affinity, budget, deployment, nodes, obj, priority_class, quota
+from tests.support.builders import (
+    anti_affinity,
+    budget,
+    deployment,
+    nodes,
+    obj,
+    priority_class,
+    quota,
+    workload,
+)
 
 
 def traps(answer):
@@ -58,7 +67,26 @@ def test_what_one_workload_takes_of_a_quota_traps_another():
 def test_a_trap_that_was_there_is_not_the_changes_although_its_pods_move():
     cluster = [*nodes(6), deployment("web", 1), budget("web", "web", minAvailable=1)]
     for seed in range(4):
-        assert not traps(ask("plan", cluster, deployment("web", 1, image="app:2"), seed=seed))
+        assert not traps(ask("plan", cluster, deployment("web", 1, cpu="200m"), seed=seed))
+
+
+def test_a_new_image_sets_none_wherever_its_pods_land():
+    def release(image):
+        return [
+            deployment(f"app-{index}", 2, cpu=cpu, image=image)
+            for index, cpu in enumerate(("1", "1500m", "700m"))
+        ]
+
+    for seed in range(6):
+        assert not traps(ask("plan", [*nodes(), *release("app:1")], release("app:2"), seed=seed))
+
+
+def test_a_template_that_reaches_only_later_pods_is_tried():
+    def agent(cpu):
+        return workload("StatefulSet", "db", 2, cpu=cpu, fields={"updateStrategy": {"type": "OnDelete"}})
+
+    (trap,) = traps(ask("plan", [*nodes(), agent("1")], agent("9")))
+    assert trap.summary.startswith("When one of its pods is replaced")
 
 
 def test_full_load_only_warns():

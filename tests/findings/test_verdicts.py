@@ -59,7 +59,7 @@ def test_an_old_finding_that_worsens_is_new():
 
 def test_an_old_finding_that_is_cured_is_gone():
     answer = ask("plan", [*nodes(1), HUGE], node("big", cpu="64"))
-    assert (found(answer), row(answer, "huge").ready) == ([], 1)
+    assert (found(answer, but=["trap-set"]), row(answer, "huge").ready) == ([], 1)
 
 
 @pytest.mark.parametrize("strict", [False, True])
@@ -79,7 +79,7 @@ def test_victims_that_find_room_again_only_warn():
         deployment("low", 2, cpu="1", **on("n0")),
     ]
     answer = ask("plan", cluster, deployment("big", cpu="3", priorityClassName="high"))
-    assert (answer.verdict, found(answer)) == ("ok", [("preempted", "low", True, False)])
+    assert (answer.verdict, found(answer, but=["trap-set"])) == ("ok", [("preempted", "low", True, False)])
     assert [(each.phase, each.node) for each in answer.pods if each.reason == "Preempted"] == [
         ("Failed", "n0")
     ]

@@ -52,8 +52,9 @@ def on(name):
     return {"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}}
 
 
-def found(answer):
-    return [(each.code, each.object.rpartition("/")[2], each.new, each.blocking) for each in answer.findings]
+def found(answer, but=()):
+    findings = (each for each in answer.findings if each.code not in but)
+    return [(each.code, each.object.rpartition("/")[2], each.new, each.blocking) for each in findings]
 
 
 def row(answer, name):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from itertools import chain, zip_longest
 
@@ -12,7 +13,7 @@ from bayplan.checking.hits import Hit, play
 from bayplan.checking.probes import NodeProbes, Probe
 from bayplan.checking.scope import Scope
 from bayplan.checking.touched import touched_by
-from bayplan.checking.traps import gather, in_families
+from bayplan.checking.traps import gather, with_common_causes
 from bayplan.controllers.autoscaling.bounds import bounds_on
 from bayplan.engine.cluster import LoadedCluster
 from bayplan.engine.work import fixed_work
@@ -31,6 +32,7 @@ _ALLOWANCE, _PER_POD, _PODS_COUNTED_PER_UNIT = 4_000, 15, 5
 # The run of the change has told of these already.
 _FORETOLD = (Code.RESTART_WILL_FAIL, Code.SIDECAR_WILL_NOT_FIT)
 _WHOLE = Scope()
+_MOST_STAND_INS = 3
 
 
 def looking_ahead(cluster: LoadedCluster, outcome: Outcome, *, fixes: bool) -> Outcome:
@@ -48,7 +50,7 @@ def looking_ahead(cluster: LoadedCluster, outcome: Outcome, *, fixes: bool) -> O
         for refs in touched
     )
     look, statuses = _Look(before.quiet, after), [*named, *others]
-    hits = in_families([hit for hit in look.hits(named, others) if hit.finding.object not in foretold])
+    hits = with_common_causes([hit for hit in look.hits(named, others) if hit.finding.object not in foretold])
     gathered = gather(hits, strict=False, is_known=lambda _: False, new_in=lambda _: None)
     if not asked.strict:
         traps = [replace(each.trap, blocking=False) for each in gathered]
@@ -166,13 +168,15 @@ class _Look:
                 yield from (each for each in found if each.check == probe.check)
             return
         yield probe
-        # The change may have moved the workload's pods, so a place where one was stands in.
-        status = self._before.statuses.get(hit.finding.object)
-        hosts = probes.hosts_of(world.store, [status.subject]) if status else set()
-        if hosts and probe.target not in hosts:
+        # The change may have moved the workload's pods, so the nodes that had most of them stand in.
+        if status := self._before.statuses.get(hit.finding.object):
+            pods = probes.serving_pods(world, status.subject)
+            hosts = [
+                name for name, _ in Counter(it.spec.node_name for it in pods).most_common(_MOST_STAND_INS)
+            ]
             nodes = NodeProbes(world)
             ways = {"drain": nodes.drains, "node-loss": nodes.node_losses, "zone-loss": nodes.zone_losses}
-            yield from ways[probe.check](hosts)[:1]
+            yield from ways[probe.check](hosts)
 
     def _without_the_change(self, probe: Probe) -> set[object]:
         if probe[:2] not in self._old:

@@ -17,7 +17,7 @@ from bayplan.checking.hits import Hit, Played, play_at_rest
 from bayplan.checking.probes import NodeProbes, Probe
 from bayplan.checking.releases import as_it_runs, found_under, upgrade_hits
 from bayplan.checking.scope import Scope
-from bayplan.checking.traps import gather, in_families
+from bayplan.checking.traps import gather, with_common_causes
 from bayplan.engine.cluster import LoadedCluster
 from bayplan.engine.sweep import about_ties, affordable_runs
 from bayplan.engine.workers import run_all
@@ -126,7 +126,7 @@ def _play(cluster: LoadedCluster, asked: Question, scope: Scope, some: list[Prob
 def _traps(
     cluster: LoadedCluster, asked: Question, scope: Scope, known: Known, results: _Results, *, fixes: bool
 ) -> list[Trap]:
-    hits = in_families([hit for _, played in results for hit in played.hits])
+    hits = with_common_causes([hit for _, played in results for hit in played.hits])
     old: set[object] | None = None
     if (own := as_it_runs(cluster)) is not None:
         with step("Playing the cluster's own release"):

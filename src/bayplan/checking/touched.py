@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from bayplan.controllers.autoscaling.bounds import all_bounds
 from bayplan.controllers.workloads.kinds import WORKLOAD_KINDS
 from bayplan.objects.kinds import is_custom
 from bayplan.objects.meta import Object
 from bayplan.objects.pods import Pod
 from bayplan.objects.policy import PodDisruptionBudget, ResourceQuota
-from bayplan.objects.workloads import CronJob
+from bayplan.objects.resources import pod_requests
+from bayplan.objects.workloads import CronJob, DaemonSet, Deployment, PodTemplate, StatefulSet
+from bayplan.simulation.clients.apply import Applied
 from bayplan.simulation.run import Run
-from bayplan.simulation.subjects import is_subject, subject_of
+from bayplan.simulation.subjects import is_subject, pods_of_subject, status_of, subject_of
 from bayplan.store import Store
 
 # The kinds that have a say in the next pod of any workload in their namespace, or in the cluster.
@@ -25,6 +29,7 @@ _OF_THE_CLUSTER = frozenset(
         "DeviceClass",
     )
 )
+_ROLLING = Deployment, StatefulSet, DaemonSet
 # These matter only when they go.
 _NEEDED = ("ServiceAccount", "ResourceClaimTemplate")
 
@@ -32,7 +37,8 @@ _NEEDED = ("ServiceAccount", "ResourceClaimTemplate")
 def touched_by(run: Run) -> tuple[list[str], list[str]]:
     """The refs of those that the change names, and of the others. Of these, its neighbours come first."""
     store = run.world.store
-    written = [it.after for it in run.applied if isinstance(it.after, Object) and it.action != "unchanged"]
+    altered = (each for each in run.applied if each.action != "unchanged" and not _only_rolls(run, each))
+    written = [each.after for each in altered if isinstance(each.after, Object)]
     deleted = [obj for obj in run.journal.deleted.values() if not store.find(*obj.identity)]
     named = [subject for obj in written for subject in _named_by(run, obj)]
     namespaces = {_namespace(obj) for obj in (*written, *deleted) if obj.kind in _OF_A_NAMESPACE}
@@ -44,6 +50,31 @@ def touched_by(run: Run) -> tuple[list[str], list[str]]:
     others = _workloads(store, None, first=_naming(written, deleted)) if is_wide else ()
     first = dict.fromkeys(each.ref for each in named)
     return list(first), list(dict.fromkeys(it.ref for it in (*neighbours, *others) if it.ref not in first))
+
+
+def _only_rolls(run: Run, applied: Applied) -> bool:
+    """Whether all its pods have been replaced by ones of the same size and rules, as for a new image.
+
+    What fails after that did so before, or hangs on where ties have put the pods.
+    """
+    old, new = applied.before, applied.after
+    if not isinstance(old, _ROLLING) or not isinstance(new, _ROLLING) or _rules(old) != _rules(new):
+        return False
+    # Webhooks may have made more of a new annotation than the template shows.
+    sizes = (
+        {frozenset(pod_requests(pod.spec).items()) for pod in pods_of_subject(store, obj) if pod.active}
+        for store, obj in ((run.before.store, old), (run.world.store, new))
+    )
+    return next(sizes) == next(sizes) != set() and not status_of(run.world, new).progress.old
+
+
+def _rules(workload: Deployment | StatefulSet | DaemonSet) -> object:
+    """All that the model reads of its spec, but for images and annotations."""
+    template = workload.spec.template
+    pod = template.spec
+    containers = [replace(each, image="") for each in (*pod.init_containers, *pod.containers)]
+    rest = replace(workload.spec, template=PodTemplate()), replace(pod, containers=(), init_containers=())
+    return *rest, containers, template.metadata.labels
 
 
 def _namespace(obj: Object) -> str:

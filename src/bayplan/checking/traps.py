@@ -10,6 +10,7 @@ from bayplan.checking.causes import TrapCause
 from bayplan.checking.hits import Hit
 from bayplan.checking.probes import arguments_of
 from bayplan.results.check import CheckName, Stake, Trap, counted
+from bayplan.results.problems import Code
 from bayplan.wording import agree, listing
 
 _STAKES = get_args(Stake)
@@ -43,10 +44,23 @@ def _rank_of_hit(hit: Hit) -> tuple[object, ...]:
     return *weight, is_bystander, _CHECKS.index(check), hit.work
 
 
-def in_families(hits: Sequence[Hit]) -> list[Hit]:
-    """That many workloads' rules fail a loss is one thing to know. A rule that fails more stays alone."""
+def with_common_causes(hits: Sequence[Hit]) -> list[Hit]:
+    """The hits, with what only all of them together show of their causes.
+
+    A pod that cannot even be replaced fails every other check for that reason. And that many workloads' own
+    rules fail a loss is one thing to know, unless a rule fails more than that.
+    """
+    grave = (hit for hit in hits if hit.stake != "warning")
+    roots = {hit.finding.object: hit for hit in grave if hit.probe[:2] == ("replacement", hit.finding.object)}
     alone = {hit.cause.id for hit in hits if not hit.cause.family}
-    return [hit if hit.cause.id in alone else hit._replace(cause=TrapCause(hit.cause.family)) for hit in hits]
+
+    def cause(hit: Hit) -> TrapCause:
+        root = roots.get(hit.finding.object) if hit.stake != "warning" else None
+        if root and hit.finding.code in (root.finding.code, Code.ROLLOUT_STALLED):
+            return root.cause
+        return hit.cause if hit.cause.id in alone else TrapCause(hit.cause.family)
+
+    return [hit._replace(cause=cause(hit)) for hit in hits]
 
 
 class Gathered(NamedTuple):
