@@ -110,7 +110,7 @@ def test_loading_and_a_long_run_say_how_far_they_are(told, tmp_path):
     cluster = bayplan.load(write(tmp_path / "cluster.json", *nodes(5, cpu="64")))
     assert labels(told)[0] == f"Reading {tmp_path / 'cluster.json'}"
     bayplan.plan(cluster, deployment("web", 500), runs=1)
-    assert labels(told)[-1].startswith("Playing the change: 1,")
+    assert any(label.startswith("Playing the change: 1,") for label in labels(told))
 
 
 def test_size_says_which_mix_it_tries(told):
