@@ -116,3 +116,11 @@ def test_loading_and_a_long_run_say_how_far_they_are(told, tmp_path):
 def test_size_says_which_mix_it_tries(told):
     bayplan.size(bayplan.load(node("a")), deployment("web", 9, cpu="3"), like=["a"])
     assert any(label.startswith("Trying mix ") for label in labels(told))
+
+
+@pytest.mark.parametrize("rolling", [False, True])
+def test_a_drain_says_which_node_it_has_come_to(told, rolling):
+    bayplan.drain(bayplan.load(nodes(4)), ["n0", "n1", "n2"], rolling=rolling, runs=1)
+    assert [each for each in told if each[0].startswith("Draining node")] == [
+        (f"Draining node {done + 1} of 3", done, 3) for done in range(3)
+    ]

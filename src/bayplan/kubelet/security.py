@@ -10,7 +10,7 @@ import msgspec
 from bayplan.kubelet.sysctls import dotted
 from bayplan.manifests.origins import WrittenOrigin
 from bayplan.objects.codec import convert, without_nulls
-from bayplan.objects.meta import Origin, View
+from bayplan.objects.meta import MAX_TEMPLATES, Origin, View
 from bayplan.objects.pods import Named, Pod
 
 
@@ -45,7 +45,7 @@ def security_needs(pod: Pod) -> SecurityNeeds:
     return _needs_in(written)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=MAX_TEMPLATES)
 def _needs_in(written: Origin) -> SecurityNeeds:
     spec = written.document().get("spec") or {}
     if not spec.get("securityContext") and "hostUsers" not in spec:

@@ -20,6 +20,8 @@ Int32 = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]
 Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 
 SIMULATED_UID = "simulated-"
+# The size of a cache with an entry for each pod template. A drain of 5,000 nodes meets about half as many.
+MAX_TEMPLATES = 65_536
 
 
 class View(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):

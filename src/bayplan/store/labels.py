@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from bayplan.objects.maps import Labels
+from bayplan.objects.meta import MAX_TEMPLATES
 from bayplan.objects.selectors import LabelSelector
 from bayplan.store.forkable import Index
 
@@ -17,7 +18,7 @@ Group = tuple[str, Labels]
 Pair = tuple[str, str]
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=MAX_TEMPLATES)
 def _anchors(selector: LabelSelector) -> tuple[tuple[Pair, ...], ...]:
     """Sets of labels. Whatever the selector matches has one label from each set."""
     anchors: list[tuple[Pair, ...]] = [(pair,) for pair in selector.match_labels.items()]

@@ -15,7 +15,7 @@ from bayplan.apiserver.admission.webhooks.request import Request
 from bayplan.apiserver.documents import field_at
 from bayplan.apiserver.ledger import Absence, Ledger
 from bayplan.apiserver.refusal import Refusal
-from bayplan.objects.meta import Document, Origin
+from bayplan.objects.meta import MAX_TEMPLATES, Document, Origin
 from bayplan.objects.pods import Pod
 from bayplan.store import Store
 from bayplan.unknowns import Assumption, Cause
@@ -114,7 +114,7 @@ def account_used_by(pod: Pod) -> str:
     return _account_of(written) if written else DEFAULT
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=MAX_TEMPLATES)
 def _account_of(written: Origin) -> str:
     return account_in(written.document().get("spec"))
 

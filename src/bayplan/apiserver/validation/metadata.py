@@ -26,7 +26,7 @@ from bayplan.apiserver.validation.problems import (
 )
 from bayplan.objects.kinds import is_custom
 from bayplan.objects.maps import Labels
-from bayplan.objects.meta import Object, ObjectMeta, Unstructured
+from bayplan.objects.meta import MAX_TEMPLATES, Object, ObjectMeta, Unstructured
 from bayplan.versions.admission import RELAXED_SERVICE_NAME_VALIDATION, REPEATS_FIELDS_IN_MESSAGES
 
 _NAMES: dict[str, Grammar] = {
@@ -47,7 +47,7 @@ _STRICT_FINALIZERS = frozenset(
 _MAX_ANNOTATION_BYTES = 256 << 10
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=MAX_TEMPLATES)
 def label_problems(labels: Labels) -> tuple[FieldError, ...]:
     found = []
     for key, value in labels.items():
@@ -96,7 +96,7 @@ def _name_problems(meta: ObjectMeta, grammar: Grammar) -> list[FieldError]:
     return found
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=MAX_TEMPLATES)
 def _prefix_problems(prefix: str, grammar: Grammar) -> tuple[FieldError, ...]:
     return tuple(invalid(prefix, fault, "generateName") for fault in grammar(as_name(prefix)))
 

@@ -13,7 +13,7 @@ from bayplan.apiserver import ApiServer
 from bayplan.kubelet import status
 from bayplan.kubelet.history import History
 from bayplan.manifests.origins import WrittenOrigin
-from bayplan.objects.meta import Origin
+from bayplan.objects.meta import MAX_TEMPLATES, Origin
 from bayplan.objects.nodes import Node, Taint
 from bayplan.objects.pods import Pod
 from bayplan.objects.storage import PersistentVolumeClaim
@@ -260,7 +260,7 @@ def _is_plainly_free(written: Origin | None) -> bool:
     return isinstance(written, WrittenOrigin) and not written.mentions(_MAY_HOLD_BACK)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=MAX_TEMPLATES)
 def _uses_of_template(written: Origin) -> PodUses | None:
     text = msgspec.json.encode(written.document())
     return _uses_in(written) if any(word in text for word in _MAY_HOLD_BACK) else None

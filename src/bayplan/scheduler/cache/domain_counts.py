@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from bayplan import fast_paths
 from bayplan.objects.maps import Labels
+from bayplan.objects.meta import MAX_TEMPLATES
 from bayplan.objects.pods import FINISHED, TOPOLOGY_LABELS, Pod
 from bayplan.objects.policy import Namespace, namespace_labels
 from bayplan.objects.selectors import LabelSelector
@@ -111,7 +112,7 @@ class DomainCounts:
                 sums[codes[row]] += sign
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=MAX_TEMPLATES)
 def _reads_topology(selector: LabelSelector) -> bool:
     return any(each.key in TOPOLOGY_LABELS for each in selector.requirements)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from bayplan.objects.meta import MAX_TEMPLATES
 from bayplan.objects.pods import NO_AFFINITY, Affinity, Pod, PodAffinityTerm, PodSpec, Volume
 from bayplan.versions import Release
 from bayplan.versions.scheduling import COUNTS_SIDECAR_HOST_PORTS
@@ -92,7 +93,7 @@ def reservations_of(pod: Pod, release: Release) -> list[Reservation]:
     return reservations
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=MAX_TEMPLATES)
 def _held_terms(affinity: Affinity, namespace: str) -> tuple[HeldTerm, ...]:
     near, far = affinity.pod_affinity, affinity.pod_anti_affinity
     held = [HeldTerm(term, namespace, "repels") for term in far.required]

@@ -9,6 +9,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta, Struct
 
+from bayplan.objects.meta import MAX_TEMPLATES
 from bayplan.objects.pods import NO_AFFINITY, Pod, PodAffinityTerm
 from bayplan.objects.selectors import LabelSelector
 from bayplan.scheduler.cache.cluster import Cluster
@@ -72,7 +73,7 @@ def _query(terms: Sequence[PodAffinityTerm], namespace: str, release: Release) -
     return _query_of(tuple(terms), namespace, release.has(TRIES_NAMESPACE_SELECTOR_ON_NO_LABELS))
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=MAX_TEMPLATES)
 def _query_of(terms: tuple[PodAffinityTerm, ...], namespace: str, tries_no_labels: bool) -> Query:
     selectors = [term.label_selector for term in terms if term.label_selector is not None]
     if len(selectors) < len(terms):

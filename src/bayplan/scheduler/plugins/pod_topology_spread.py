@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from bayplan.objects.maps import NO_LABELS, Labels
+from bayplan.objects.meta import MAX_TEMPLATES
 from bayplan.objects.nodes import HOSTNAME, ZONE, Toleration
 from bayplan.objects.pods import Pod, TopologySpreadConstraint
 from bayplan.objects.policy import Service
@@ -137,7 +138,7 @@ def _default_selector(pod: Pod, store: Store) -> LabelSelector | None:
     return _joined(own, *[service.spec.selector for service in store.selecting(Service, pod)])
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=MAX_TEMPLATES)
 def _joined(own: LabelSelector | None, *of_services: Labels) -> LabelSelector | None:
     labels: dict[str, str] = {}
     for each in of_services:
@@ -166,7 +167,7 @@ def _rules(
     return rules
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=MAX_TEMPLATES)
 def _query(selector: LabelSelector | None, namespace: str) -> Query:
     selector = selector or LabelSelector()
     # Here an empty selector counts no pod, as an absent one does.

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
+from bayplan.progress import announce
 from bayplan.simulation.clients.evict import Kubectl, NodeDrain, come_back
 from bayplan.simulation.nodes.losses import LostPod, losses
 from bayplan.simulation.nodes.reboot import REBOOT_SECONDS, power_off, power_on
@@ -71,6 +72,7 @@ def drain(world: World, names: Sequence[str], options: DrainOptions, *, reboot: 
     cordoned = [name for name in names if drainer.cordon(name)]
     nodes: list[NodeDrain] = []
     for name in names:
+        announce_node(len(nodes), len(names))
         drainer.kubectl.begin(name, options)
         while not drainer.kubectl.finished and drainer.wait():
             pass
@@ -89,6 +91,11 @@ def drain(world: World, names: Sequence[str], options: DrainOptions, *, reboot: 
             for node in nodes
         ]
     return DrainResult(began, tuple(nodes), tuple(names[len(nodes) :]), at_rest, completed=completed)
+
+
+def announce_node(done: int, total: int) -> None:
+    if total > 1:
+        announce(f"Draining node {done + 1:,} of {total:,}", done, total)
 
 
 def _reboot_together(drainer: Drainer, nodes: list[NodeDrain], options: DrainOptions) -> list[NodeDrain]:

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
 from bayplan.simulation.autoscaling.autoscaler import NodeAutoscaler
-from bayplan.simulation.clients.drain import NODE_SECONDS, Drainer, DrainResult
+from bayplan.simulation.clients.drain import NODE_SECONDS, Drainer, DrainResult, announce_node
 from bayplan.simulation.clients.evict import NodeDrain, come_back
 from bayplan.simulation.new_nodes import replacements
 from bayplan.simulation.nodes.reboot import BETWEEN_REBOOTS_S, REBOOT_SECONDS, Downed, power_off, power_on
@@ -103,6 +103,7 @@ class Upgrade:
     def _take(self, name: str) -> None:
         self._turns_taken += 1
         self._drains[name] = None
+        announce_node(len(self._drains) - 1, len(self._drains) + len(self._waiting))
         if self._drainer.cordon(name):
             self._cordoned.add(name)
         self._drainer.kubectl.begin(name, self._action.options)

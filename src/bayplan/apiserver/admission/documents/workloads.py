@@ -13,7 +13,7 @@ from bayplan.apiserver.validation.names import dns_label
 from bayplan.apiserver.validation.problems import FieldError, made_by, under
 from bayplan.apiserver.whole_pods import Rewritten
 from bayplan.objects.codec import to_builtins
-from bayplan.objects.meta import DocumentPart, Object, Origin
+from bayplan.objects.meta import MAX_TEMPLATES, DocumentPart, Object, Origin
 from bayplan.objects.pods import Pod, Volume
 from bayplan.objects.storage import PersistentVolumeClaim
 from bayplan.objects.workloads import Job, StatefulSet, Workload
@@ -150,7 +150,7 @@ def _anywhere(problem: FieldError) -> tuple[object, ...]:
     return (*(step for step in problem.path if not isinstance(step, int)), problem.text)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=MAX_TEMPLATES)
 def _of_subdomain(stateful_set: Origin) -> tuple[FieldError, ...]:
     """Its pods have its `serviceName` for that."""
     from bayplan.apiserver.validation.pod_templates.checks import part, spelt, text
@@ -159,7 +159,7 @@ def _of_subdomain(stateful_set: Origin) -> tuple[FieldError, ...]:
     return tuple(under(spelt(dns_label)(name), "spec", "subdomain")) if name else ()
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=MAX_TEMPLATES)
 def _of_images(template: Origin) -> tuple[FieldError, ...]:
     from bayplan.apiserver.validation.pod_templates.checks import each, fields
     from bayplan.apiserver.validation.pod_templates.volumes import IMAGE_IN_POD
@@ -167,7 +167,7 @@ def _of_images(template: Origin) -> tuple[FieldError, ...]:
     return tuple(fields(spec=fields(volumes=each(IMAGE_IN_POD)))(template.document()))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=MAX_TEMPLATES)
 def _of_profiles(template: Origin, annotations: tuple[tuple[str, str], ...]) -> tuple[FieldError, ...]:
     from bayplan.apiserver.validation.pod_templates.annotations import app_armor_problems
     from bayplan.apiserver.validation.pod_templates.checks import part

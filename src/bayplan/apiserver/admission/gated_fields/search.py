@@ -15,7 +15,7 @@ from bayplan.apiserver.admission.gated_fields.table import (
     may_be_gated,
 )
 from bayplan.manifests.origins import WrittenOrigin
-from bayplan.objects.meta import Object, Origin, Path
+from bayplan.objects.meta import MAX_TEMPLATES, Object, Origin, Path
 from bayplan.objects.pods import Pod
 from bayplan.versions import Release
 
@@ -76,7 +76,7 @@ def search_for(release: Release, group_kind: str) -> FieldSearch:
     return FieldSearch(release, group_kind)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=MAX_TEMPLATES)
 def _of_template(search: FieldSearch, template: Origin) -> tuple[GatedUse, ...]:
     return search.in_document(template)
 

@@ -15,7 +15,7 @@ from bayplan.apiserver.admission.pod_security.refusal import Breach, Insecure
 from bayplan.apiserver.admission.presence.loaded import admitted_pods, described_by
 from bayplan.apiserver.admission.webhooks.examples import workload_of
 from bayplan.apiserver.whole_pods import Injected, whole_spec
-from bayplan.objects.meta import DocumentPart, Origin
+from bayplan.objects.meta import MAX_TEMPLATES, DocumentPart, Origin
 from bayplan.objects.pods import Pod, PodSpec
 from bayplan.objects.policy import Namespace
 from bayplan.store import Store
@@ -46,7 +46,7 @@ def refusal_under(standard: Standard, pod: Pod, store: Store, release: Release) 
     )
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=MAX_TEMPLATES)
 def _violations(
     template: DocumentPart | None,
     origin: Origin | None,
