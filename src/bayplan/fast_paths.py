@@ -5,7 +5,8 @@ reads `fast_paths.enabled` where it begins, so a test can ask a question both wa
 
 - creating pods as a batch, in `apiserver/batches.py`;
 - placing them as a batch, and rounds, in `scheduler/fastpath/`;
-- the node table that follows from the one before, in `scheduler/cache/nodes.py`;
+- the node table that follows from the one before, in `scheduler/cache/nodes.py`, and likewise the room for
+  volumes, in `scheduler/plugins/storage/volumes.py`;
 - the cache of node scores, in `scheduler/cache/score_cache.py`;
 - keeping the sets of a Deployment that is rolled out, in `controllers/workloads/deployment.py`;
 - a DaemonSet's progress from the nodes that changed, in `controllers/workloads/progress.py`;

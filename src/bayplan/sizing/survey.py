@@ -170,7 +170,7 @@ class Survey:
         before.refresh()
         excess = np.maximum(-free, 0)
         for row in np.flatnonzero(before.free.of(resource) < 0):
-            if (now := table.rows.get(before.nodes.names[row])) is not None:
+            if (now := table.rows.get(before.nodes.names[int(row)])) is not None:
                 excess[now] = max(excess[now], -before.free.of(resource)[row])
         capacity = (table.allocatable(resource) + excess) * ~self._added
         capacity[self._offer.rows] = free[self._offer.rows]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from functools import partial
 from operator import methodcaller
 from typing import Self, TypeVar, cast
 
@@ -22,7 +23,7 @@ from bayplan.scheduler.cache.nodes import NodeTable
 from bayplan.scheduler.cache.reservations import HeldTerm, Reservation, may_attach, reservations_of
 from bayplan.scheduler.cache.usage import FreeResources, ResourceUsage
 from bayplan.store import Store
-from bayplan.store.forkable import Index, shallow_copy
+from bayplan.store.forkable import Index, Overlay, shallow_copy
 from bayplan.store.labels import SelectorIndex
 from bayplan.versions import Release
 from bayplan.versions.gates import POD_TOPOLOGY_LABELS_ADMISSION
@@ -108,7 +109,11 @@ class Cluster:
         # What a tracker raised as it followed a change, for the plugin that next asks for it.
         self._faults: dict[object, BaseException] = {}
         self._built = False
-        self._retainted: dict[str, Node] = {}
+        # By name: the nodes that have changed since the table was made, in the order of their first change.
+        self._changed: dict[str, Node | None] = {}
+        # The store may list a node that has come back in its old place.
+        self._departed: Overlay[str, bool] = Overlay()
+        self._has_returners = False
         self._rows_stale = True
 
     def fork(self, store: Store) -> Cluster:
@@ -119,7 +124,8 @@ class Cluster:
         twin.nominated, twin._nominations = self.nominated.fork(), self._nominations.copy()
         twin.promised = {priority: usage.copy() for priority, usage in self.promised.items()}
         twin._holders, twin._held_terms = self._holders.fork(), self._held_terms.fork()
-        twin._counts, twin._retainted, twin.touched = DomainCountsCache(store, self.nodes), {}, []
+        twin._counts, twin._changed, twin.touched = DomainCountsCache(store, self.nodes), {}, []
+        twin._departed = self._departed.fork()
         twin._trackers, twin._faults = self._trackers.copy(), self._faults.copy()
         forks: dict[int, Tracker | None] = {}
         twin._tell_trackers(lambda tracker: forks.setdefault(id(tracker), tracker.fork(twin)))
@@ -195,11 +201,11 @@ class Cluster:
     def refresh(self) -> None:
         if self._rows_stale:
             self._lay_out()
-        elif self._retainted:
-            self.nodes = self.nodes.retainted(self._retainted.values())
+        elif self._changed:
+            self.nodes = self.nodes.retainted(filter(None, self._changed.values()))
         elif not self._counts.full and len(self.touched) < _MAX_TOUCHED:
             return
-        self._retainted, self._rows_stale = {}, False
+        self._changed, self._rows_stale, self._has_returners = {}, False, False
         self._drop_counts()
 
     def _drop_counts(self) -> None:
@@ -216,7 +222,8 @@ class Cluster:
                 if reservations := reservations_of(pod, self.release):
                     self._hold(pod, reservations, 1)
         free, mounts = self.free, self.mounts
-        _, table, sources, _ = self.nodes.moved(self.store.all(Node))
+        listed = partial(self.store.all, Node)
+        _, table, sources, _ = self.nodes.moved(self._changed, listed, in_order=not self._has_returners)
         self.nodes = table
         arrivals = [(row, pod) for row in np.flatnonzero(sources < 0).tolist() for pod in self.pods_at(row)]
         taken = [(row, self.footprint(pod)) for row, pod in arrivals]
@@ -234,12 +241,16 @@ class Cluster:
 
     def node_changed(self, old: Node | None, new: Node | None) -> bool:
         """Note a change to a node. Returns whether it is one that scheduling can see."""
+        name = cast("Node", new or old).metadata.name
+        self._changed[name] = new
+        if new is None:
+            self._departed.put(name, True)
+        elif old is None and self._departed.get(name):
+            self._has_returners = True
         if old is None or new is None or _fixed_part(old) != _fixed_part(new):
             self._rows_stale = True
-        else:
-            self._retainted[new.key] = new
-            if old.spec == new.spec:
-                return False
+        elif old.spec == new.spec:
+            return False
         self.version += 1
         return True
 

@@ -90,10 +90,10 @@ class DomainCounts:
         if sums is None:
             counted, codes = domains.cells
             if self._few is None:
-                weighted = np.bincount(domains.codes, self.by_node * domains.counted, len(domains.values))
+                weighted = np.bincount(domains.codes, self.by_node * domains.counted, domains.size)
                 sums = weighted.astype(np.int64)
             else:
-                sums = np.zeros(len(domains.values), np.int64)
+                sums = np.zeros(domains.size, np.int64)
             cells = sums.data
             for row in self._few or ():
                 if counted[row]:

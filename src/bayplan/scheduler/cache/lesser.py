@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from itertools import repeat
 from typing import Self
 
 from msgspec import Struct
@@ -114,13 +113,13 @@ class Lesser(Tracker):
 
     def _outlives_rows(self) -> bool:
         cluster, table = self.cluster, self.cluster.nodes
-        sources = table.column(map(self._table.rows.get, table.names, repeat(-1)))
+        sources = table.rows_in(self._table)
         arrivals = [(row, pod) for row in (sources < 0).nonzero()[0].tolist() for pod in cluster.pods_at(row)]
         taken = ((row, cluster.footprint(pod)) for row, pod in arrivals if pod.priority < self.priority)
         usage, kept = ResourceUsage(table, taken), (sources >= 0).nonzero()[0]
         usage.take_over(self.usage, kept, sources[kept])
-        for node in self._table.rows.keys() - table.rows.keys():
-            self._lineups.pop(node, None)
+        for row in (self._table.rows_in(table) < 0).nonzero()[0].tolist():
+            self._lineups.pop(self._table.names[row], None)
         self._table, self.usage = table, usage
         return fast_paths.enabled
 

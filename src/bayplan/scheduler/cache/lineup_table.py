@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import repeat
 from operator import is_not
 from typing import Any, NamedTuple, Self
 
@@ -41,7 +40,7 @@ class LineupTable(Tracker):
 
     def __init__(self, cluster: Cluster, priority: int) -> None:
         super().__init__(cluster)
-        self._priority, self._rows = priority, cluster.nodes.rows
+        self._priority, self._table = priority, cluster.nodes
         size = cluster.nodes.size
         self._written: list[Lineup | None] = [None] * size
         self._lengths, self._protected = cluster.nodes.column(), cluster.nodes.column()
@@ -95,11 +94,11 @@ class LineupTable(Tracker):
     def _outlives_rows(self) -> bool:
         table = self.cluster.nodes
         # A new node gets any column, which is written before it is read.
-        sources = list(map(self._rows.get, table.names, repeat(-1)))
+        order = table.rows_in(self._table)
         if not (fast_paths.enabled and self._written):
             return False
-        self._rows, self._written = table.rows, [self._written[at] if at >= 0 else None for at in sources]
-        order = table.column(sources)
+        self._table = table
+        self._written = [self._written[at] if at >= 0 else None for at in order.tolist()]
         self._map_columns(lambda each: each.take(order, axis=-1))
         return True
 
@@ -110,7 +109,7 @@ class LineupTable(Tracker):
 
     def _prepare_in(self, cluster: Cluster) -> None:
         rows = cluster.nodes.rows
-        asked = (name for name, row in self._rows.items() if self._written[row] is not None)
+        asked = (name for name, row in self._table.rows.items() if self._written[row] is not None)
         cluster.tracker(LineupTable, self._priority)._update([rows[name] for name in asked if name in rows])
 
     def _update(self, rows: list[int]) -> None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from itertools import chain, count, repeat, zip_longest
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,8 @@ from bayplan import fast_paths
 from bayplan.objects.nodes import Node, Taint, Toleration, untolerated
 from bayplan.objects.selectors import NodeSelector, NodeSelectorTerm, Requirement
 from bayplan.scheduler.cache.demand import to_units
-from bayplan.store.forkable import shallow_copy
+from bayplan.scheduler.cache.roster import Computed, Names, Roster, RowsByName
+from bayplan.store.forkable import Overlay, shallow_copy
 
 Column: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -31,20 +32,24 @@ _MAX_REMEMBERED = 2048
 class Domains:
     """The nodes grouped by the value of a label. Code 0 stands for the nodes that lack it."""
 
-    def __init__(self, codes: Column, index: dict[str | None, int], counted: Mask) -> None:
-        self.codes, self.index = codes, index
-        self.values = list(index)
-        # The nodes whose pods count towards their domain.
-        self.counted = counted
-        # Reading one number through NumPy takes four times as long.
-        self.cells = counted.data, codes.data
+    def __init__(
+        self, codes: Column, values: Sequence[str | None], code_of: Callable[[str], int | None]
+    ) -> None:
+        # The values are by code. `code_of` gives None for a value that no node has.
+        self.codes, self.values, self.size, self.code_of = codes, values, len(values), code_of
         self.labelled: Mask = codes != 0
+        # The nodes whose pods count towards their domain.
+        self.counted = self.labelled
+        # Reading one number through NumPy takes four times as long.
+        self.cells = self.counted.data, codes.data
+        # Whether each node's value is its name, as that of the hostname label mostly is.
+        self.is_by_name = False
         self.everywhere = bool(self.labelled.all())
         self._eligible: Column | None = None
-        self._bytes = codes.astype(np.uint8) if len(index) <= FEW_DOMAINS else None
+        self._bytes = codes.astype(np.uint8) if self.size <= FEW_DOMAINS else None
         self._masks: dict[tuple[bool, ...], Mask] = {}
         # Codes count up in row order, so where each node has its own value they are the rows plus one.
-        self._one_each = self.everywhere and len(index) == len(codes) + 1
+        self._one_each = self.everywhere and self.size == len(codes) + 1
 
     def at(self, by_domain: Column, rows: Rows) -> Column:
         """Each row's entry of a column that is indexed by code."""
@@ -76,12 +81,12 @@ class Domains:
             codes: list[int] = np.bincount(self.codes[rows]).nonzero()[0].tolist()
             return codes
         sample = self._bytes[rows].tobytes()
-        return [code for code in range(len(self.values)) if code in sample]
+        return [code for code in range(self.size) if code in sample]
 
     def distinct(self, rows: Rows) -> int:
         """How many values these rows have, where an absent label and an empty one are the same."""
         codes = self.present(rows)
-        return len(codes) - ("" in self.index and 0 in codes and self.index[""] in codes)
+        return len(codes) - (0 in codes and self.code_of("") in codes)
 
     def value(self, row: int) -> str | None:
         value: str | None = self.values[self.codes[row]]
@@ -105,22 +110,39 @@ class Move(NamedTuple):
         return column
 
 
+class _Enrolment(NamedTuple):
+    """What lets a table follow from another without a pass over the nodes."""
+
+    roster: Roster
+    # By row: the name's number in the roster.
+    numbers: Column
+    rows: RowsByName
+    # By row: the node's place in the list that the table was made from.
+    places: Column
+    nodes: Overlay[str, Node]
+
+
 class NodeTable:
     """The nodes as rows, with masks and columns for their labels, taints and allocatable resources."""
 
     def __init__(self, nodes: Iterable[Node]) -> None:
         zones: dict[tuple[str, str], list[Node]] = {}
-        for node in nodes:
+        self._listed = list(nodes)
+        for node in self._listed:
             zones.setdefault(node.zone, []).append(node)
         # Zones take turns, so that any window of rows samples them all.
-        self.nodes = [node for node in chain.from_iterable(zip_longest(*zones.values())) if node is not None]
-        self._number([node.metadata.name for node in self.nodes])
+        in_turns = chain.from_iterable(zip_longest(*zones.values()))
+        self.nodes: Sequence[Node] = [node for node in in_turns if node is not None]
+        names = [node.metadata.name for node in self.nodes]
+        self._number(names, dict(zip(names, count())))
+        # Made when the first table follows from this one.
+        self._enrolment: _Enrolment | None = None
         self._taint_sets: dict[tuple[Taint, ...], int] = {}
         self._taint_codes = self.column(self._taint_code(node) for node in self.nodes)
         self.cordoned: Mask = self.column(node.spec.unschedulable for node in self.nodes) != 0
 
-    def _number(self, names: list[str]) -> None:
-        self.names, self.rows, self.size = names, dict(zip(names, count())), len(names)
+    def _number(self, names: Sequence[str], rows: Mapping[str, int]) -> None:
+        self.names, self.rows, self.size = names, rows, len(names)
         self.everywhere = self.mask(True)
         self.everywhere.flags.writeable = False
         self._lasting: dict[Hashable, Any] = {}
@@ -128,32 +150,81 @@ class NodeTable:
         # Each result, with what carries it over to the next table.
         self._carried: dict[tuple[Hashable, tuple[Hashable, ...]], tuple[Any, Callable[..., Any]]] = {}
 
-    def moved(self, nodes: list[Node]) -> Move:
-        """To the table of these nodes. Only those that this one lacks are read: the rest is array copies."""
-        known = dict(zip(map(id, self.nodes), count()))
-        same = np.fromiter(map(known.get, map(id, nodes), repeat(-1)), np.int64, len(nodes))
-        new = np.flatnonzero(same < 0).tolist()
-        if not fast_paths.enabled or 2 * len(new) >= len(nodes):
-            table = NodeTable(nodes)
-            sources = table.column(map(self.rows.get, table.names, repeat(-1)))
-            return Move(self, table, sources, list(range(table.size)))
+    def _enrolled(self) -> _Enrolment:
+        if self._enrolment is None:
+            roster, numbers = Roster(self.names), np.arange(self.size)
+            nodes = Overlay(dict(zip(self.names, self.nodes, strict=True)))
+            places = self.column()
+            places[[self.rows[node.metadata.name] for node in self._listed]] = numbers
+            self._enrolment = _Enrolment(roster, numbers, RowsByName(roster, numbers), places, nodes)
+        return self._enrolment
+
+    def _hold(self, enrolment: _Enrolment) -> None:
+        self._enrolment, names, find = enrolment, self.names, enrolment.nodes.get
+        self.nodes = Computed(self.size, lambda row: cast("Node", find(names[row])))
+
+    def moved(
+        self, changed: Mapping[str, Node | None], listed: Callable[[], list[Node]], *, in_order: bool = True
+    ) -> Move:
+        """To the table of the `listed` nodes. Only the `changed` ones are read: the rest is array copies.
+
+        They are `in_order` if the list has the new ones last, as they are given, and the others as before.
+        """
+        if not fast_paths.enabled or 2 * len(changed) >= self.size:
+            table = NodeTable(listed())
+            return Move(self, table, table.rows_in(self), list(range(table.size)))
+        roster, numbers, _, places, nodes = self._enrolled()
         zones, zone_index = self.carry(_zones, _no_carrying)
-        zones, zone_index = zones[same], zone_index.copy()
-        zones[new] = [zone_index.setdefault(nodes[place].zone, len(zone_index)) for place in new]
-        order = _in_turns(zones)
-        table, sources = shallow_copy(self), same[order]
-        table.nodes, fresh = (
-            list(map(nodes.__getitem__, order.tolist())),
-            np.flatnonzero(sources < 0).tolist(),
-        )
-        names = list(map(self.names.__getitem__, sources.tolist()))
-        for row in fresh:
-            names[row] = table.nodes[row].metadata.name
-            sources[row] = self.rows.get(names[row], -1)
-        table._number(names)
+        nodes, zone_index, present = nodes.fork(), zone_index.copy(), {}
+        for name, node in changed.items():
+            if node is None:
+                nodes.pop(name)
+            else:
+                nodes.put(name, node)
+                present[name] = node
+        # First the nodes that are as they were, and then the others.
+        untouched = self.mask(True)
+        untouched[self.rows_of(changed)] = False
+        rows = np.array([self.rows.get(name, -1) for name in present], np.int64)
+        sources = np.concatenate((np.flatnonzero(untouched), rows))
+        numbers, places, zones = numbers[sources], places[sources], zones[sources]
+        kept = len(sources) - len(rows)
+        numbers[kept:] = [roster.number(name) for name in present]
+        zones[kept:] = [zone_index.setdefault(node.zone, len(zone_index)) for node in present.values()]
+        places[kept:] = np.where(rows < 0, self.size + np.arange(len(rows)), places[kept:])
+        if not in_order:
+            place_of = {roster.numbers[node.metadata.name]: place for place, node in enumerate(listed())}
+            places = np.array([place_of[number] for number in numbers.tolist()], np.int64)
+        as_listed = places.argsort()
+        places = _in_turns(zones[as_listed])
+        order = as_listed[places]
+        table, numbers = shallow_copy(self), numbers[order]
+        by_name = RowsByName(roster, numbers)
+        table._number(Names(roster, numbers), by_name)
+        table._hold(_Enrolment(roster, numbers, by_name, places, nodes))
         table._carried[_zones, ()] = (zones[order], zone_index), _no_carrying
-        table._take_over(move := Move(self, table, sources, fresh))
+        table._take_over(move := Move(self, table, sources[order], np.flatnonzero(order >= kept).tolist()))
         return move
+
+    def rows_in(self, other: NodeTable) -> Column:
+        """By row: the row of the node with that name in another table, or -1."""
+        mine, theirs = self._enrolment, other._enrolment
+        if mine is None or theirs is None or mine.roster is not theirs.roster or not other.size:
+            return self.column(map(other.rows.get, self.names, repeat(-1)))
+        known = theirs.rows.by_number
+        return np.where(mine.numbers < len(known), known.take(mine.numbers, mode="clip"), -1)
+
+    def following(
+        self, earlier: NodeTable, column: Column, changed: Iterable[str], value: Callable[[str], int]
+    ) -> Column:
+        """The `value` of each name. `column` has those of an earlier table, which hold but for `changed`."""
+        if not earlier.size:
+            return self.column(map(value, self.names))
+        sources = self.rows_in(earlier)
+        sources[self.rows_of(changed)] = -1
+        column, fresh = column[sources], np.flatnonzero(sources < 0).tolist()
+        column[fresh] = [value(self.names[row]) for row in fresh]
+        return column
 
     def _take_over(self, move: Move) -> None:
         before = move.before
@@ -167,12 +238,14 @@ class NodeTable:
 
     def retainted(self, nodes: Iterable[Node]) -> NodeTable:
         """The table with newer copies of nodes, which differ in no more than their specs and conditions."""
-        twin = shallow_copy(self)
-        twin.nodes, twin._taint_sets, twin._passing = self.nodes.copy(), self._taint_sets.copy(), {}
+        enrolment, twin = self._enrolled(), shallow_copy(self)
+        twin._hold(enrolment._replace(nodes=(by_name := enrolment.nodes.fork())))
+        twin._taint_sets, twin._passing = self._taint_sets.copy(), {}
         twin._taint_codes, twin.cordoned = self._taint_codes.copy(), self.cordoned.copy()
         for node in nodes:
             row = self.rows[node.metadata.name]
-            twin.nodes[row], twin.cordoned[row] = node, node.spec.unschedulable
+            by_name.put(node.metadata.name, node)
+            twin.cordoned[row] = node.spec.unschedulable
             twin._taint_codes[row] = twin._taint_code(node)
         return twin
 
@@ -250,7 +323,7 @@ class NodeTable:
         return mask if required is None else mask & self.selected_by(required)
 
     def rows_of(self, names: Iterable[str]) -> Column:
-        return np.array(sorted(self.rows[name] for name in names if name in self.rows), np.int64)
+        return np.array(sorted([row for row in map(self.rows.get, names) if row is not None]), np.int64)
 
     @property
     def tainted(self) -> bool:
@@ -323,26 +396,41 @@ def _renumbered(codes: Column, values: list[K], *, keeps_zero: bool = False) -> 
 
 
 def _moved_domains(earlier: Domains, move: Move, key: str) -> Domains:
-    index = earlier.index.copy()
+    fresh = (move.after.nodes[row].metadata for row in move.fresh)
+    if earlier.is_by_name and all(each.labels.get(key) == each.name for each in fresh):
+        return _by_name(move.after.names, move.after.rows)
+    index = dict(zip(earlier.values, count()))
     codes = move.column(
         earlier.codes, lambda node: index.setdefault(node.metadata.labels.get(key), len(index))
     )
     codes, index = _renumbered(codes, list(index), keeps_zero=True)
-    return Domains(codes, index, codes != 0)
+    return Domains(codes, list(index), index.get)
+
+
+def _by_name(names: Sequence[str], rows: Mapping[str, int]) -> Domains:
+    def code_of(value: str) -> int | None:
+        return None if (row := rows.get(value)) is None else row + 1
+
+    values = Computed(len(names) + 1, lambda code: names[code - 1] if code else None)
+    domains = Domains(np.arange(1, len(values)), values, code_of)
+    domains.is_by_name = True
+    return domains
 
 
 def _domains(table: NodeTable, key: str) -> Domains:
     index: dict[str | None, int] = {None: 0}
     codes = table.column(index.setdefault(node.metadata.labels.get(key), len(index)) for node in table.nodes)
-    return Domains(codes, index, codes != 0)
+    domains = Domains(codes, values := list(index), index.get)
+    domains.is_by_name = len(values) == table.size + 1 and values[1:] == list(table.names)
+    return domains
 
 
 def _meeting(table: NodeTable, requirement: Requirement) -> Mask:
     domains = table.domains(requirement.key)
     if requirement.operator == "In":
         # A local volume names one host of thousands.
-        accepted = np.zeros(len(domains.values), np.bool_)
-        accepted[[domains.index[value] for value in requirement.values if value in domains.index]] = True
+        accepted = np.zeros(domains.size, np.bool_)
+        accepted[list(filter(None, map(domains.code_of, requirement.values)))] = True
     else:
         accepted = np.array([requirement.accepts(value) for value in domains.values], np.bool_)
     return accepted[domains.codes]

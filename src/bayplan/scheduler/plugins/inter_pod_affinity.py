@@ -156,9 +156,9 @@ class _Attraction:
         for domains, parts in self._parts.items():
             codes = domains.codes[rows]
             # Work on whichever is shorter: three zones, or a sample of thousands of hosts.
-            if len(domains.values) >= len(codes):
+            if domains.size >= len(codes):
                 pull = _weighted([(weight, domains.at(sums, rows)) for weight, sums in parts])
-            elif len(self._parts) > 1 or len(domains.values) > FEW_DOMAINS:
+            elif len(self._parts) > 1 or domains.size > FEW_DOMAINS:
                 pull = _weighted(parts).take(codes)
             else:
                 return _scaled_by_domain(parts, domains.present(rows), codes)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +24,7 @@ from bayplan.scheduler.framework import POD_LEFT, Failure, Filter, FilterTrial, 
 from bayplan.scheduler.plugins.storage.volumes import (
     MIGRATIONS,
     STORAGE_KINDS,
+    UNLIMITED,
     VolumeIndex,
     in_tree,
     migrated,
@@ -36,7 +36,6 @@ from bayplan.versions.scheduling import COUNTS_VOLUME_ATTACHMENTS, VOLUME_LIMIT_
 
 _REASON = "node(s) exceed max volume count"
 _NOT_INSTALLED = "{} CSI driver is not installed on the node"
-_UNLIMITED = 2**40
 _DRIVERS = {migration.plugin: migration.driver for migration in MIGRATIONS}
 _PORTWORX = "kubernetes.io/portworx-volume"
 
@@ -134,10 +133,8 @@ def _limits(store: Store, node_name: str) -> dict[str, int]:
 
 def _slots(index: VolumeIndex, table: NodeTable, driver: str) -> Column | None:
     """Each node's limit less its VolumeAttachments. None if no node has a limit."""
-    limits = table.column(map(index.limits[driver].get, table.names, repeat(_UNLIMITED)))
-    if (limits == _UNLIMITED).all():
-        return None
-    return limits - table.column(map(index.attached.get, table.names, repeat(0)))
+    room = index.room(driver)
+    return None if (room > UNLIMITED // 2).all() else room
 
 
 def _attachables(pod: Pod, store: Store) -> list[_Attachable]:
@@ -235,7 +232,7 @@ class _Attached(FilterTrial):
         # As upstream, a volume that still lingers on the node counts again for the pod that wants it.
         new = Counter(driver for driver, _ in self._wanted - in_use)
         totals = ((driver, attached[driver] + count) for driver, count in sorted(new.items()))
-        return [(name, n, self._limits[name]) for name, n in totals if n > self._limits.get(name, _UNLIMITED)]
+        return [(name, n, self._limits[name]) for name, n in totals if n > self._limits.get(name, UNLIMITED)]
 
     def status(self) -> Status | None:
         return Status((_REASON,)) if self.excesses() else None

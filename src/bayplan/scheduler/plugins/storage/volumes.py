@@ -22,7 +22,7 @@ from bayplan.objects.storage import (
 )
 from bayplan.objects.workloads import DaemonSet, Deployment
 from bayplan.scheduler.cache.cluster import Cluster, Tracker
-from bayplan.scheduler.cache.nodes import NodeTable
+from bayplan.scheduler.cache.nodes import Column, NodeTable
 from bayplan.scheduler.framework import Unfit
 from bayplan.scheduler.rejections import ClaimProblem
 from bayplan.store import Store
@@ -57,6 +57,8 @@ class Migration(NamedTuple):
     # The node label that the driver knows zones by, if the translation rewrites node affinity.
     zone_key: str = ""
 
+
+UNLIMITED = 2**40
 
 MIGRATIONS = (
     Migration(
@@ -128,6 +130,8 @@ class VolumeIndex(Tracker):
         # By node: how many VolumeAttachments it has.
         self.attached: dict[str, int] = {}
         self._memo: dict[Hashable, Any] = {}
+        # By driver: the latest `room`, its table, and the nodes whose limits or attachments changed since.
+        self._rooms: dict[str, tuple[Column, NodeTable, set[str]]] = {}
         for kind in PersistentVolume, VolumeAttachment, CSIStorageCapacity, CSINode:
             for obj in cluster.store.all(kind):
                 self.object_changed(None, obj)
@@ -139,6 +143,10 @@ class VolumeIndex(Tracker):
             return
         if isinstance(old or new, CSINode | VolumeAttachment | StorageClass | CSIDriver):
             self._memo = {}
+        for each in old, new:
+            if isinstance(each, CSINode | VolumeAttachment):
+                for _, _, changed in self._rooms.values():
+                    changed.add(each.key if isinstance(each, CSINode) else each.spec.node_name)
         if old is not None:
             self._leave(old)
         if new is not None:
@@ -167,6 +175,21 @@ class VolumeIndex(Tracker):
         self._memo, self.held_for = {}, {}
         return fast_paths.enabled
 
+    def room(self, driver: str) -> Column:
+        """Each node's limit less its VolumeAttachments. It is above half of `UNLIMITED` if there is none."""
+        table, limits = self.cluster.nodes, self.limits[driver]
+
+        def of(name: str) -> int:
+            return limits.get(name, UNLIMITED) - self.attached.get(name, 0)
+
+        if driver in self._rooms and fast_paths.enabled:
+            column, earlier, changed = self._rooms[driver]
+            column = table.following(earlier, column, changed, of)
+        else:
+            column = table.column(map(of, table.names))
+        self._rooms[driver] = column, table, set()
+        return column
+
     def remember(self, work: Callable[[VolumeIndex, NodeTable, str], T], key: str) -> T:
         """`work(index, table, key)`, once for the present drivers, classes and VolumeAttachments."""
         if (work, key) not in self._memo:
@@ -186,6 +209,7 @@ class VolumeIndex(Tracker):
     def fork(self, cluster: Cluster) -> Self:
         twin = self.copy_for(cluster)
         twin.free, twin.reserved = self.free.fork(), self.reserved.fork()
+        twin._rooms = {driver: (it[0], it[1], it[2].copy()) for driver, it in self._rooms.items()}
         twin.attachments, twin.capacities = self.attachments.fork(), self.capacities.fork()
         twin.held_for, twin.attached, twin.limits = (
             self.held_for.copy(),
