@@ -93,7 +93,8 @@ def growth(folder):
         for share in 10, 1:
             path = written(folder, shape, nodes // share, pods // share)
             timings.append(timed([BAYPLAN, *arguments, "-c", path, *ONE_RUN, "-o", "json"], exits=(0, 1)))
-        time_ratio, memory_ratio = (large / small for small, large in zip(*timings, strict=True))
+        small, large = timings
+        time_ratio, memory_ratio = large.seconds / small.seconds, large.megabytes / small.megabytes
         ratios = f"{time_ratio:.1f} times the time and {memory_ratio:.1f} the memory of a tenth"
         yield f"{title}, {pods:,} pods: {shown(timings[1])}; {ratios}"
 

@@ -55,6 +55,7 @@ def test_json_lines_outlive_the_file_and_the_process(save, monkeypatch, packed, 
     monkeypatch.setattr(text, "CHUNK", 3000)
     if packed:
         monkeypatch.setattr(archive, "_PLAIN_BYTES", 10_000)
+        monkeypatch.setattr(archive, "_PACKED_BYTES", 700)
     pods = [pod(f"p{n}", labels={'tricky"}': "[{"}, image=f"image-{n}") for n in range(60)]
     content = json.dumps({"kind": "List", "items": pods}, indent=2)
     objects = pickle.loads(pickle.dumps(read([save(store(content.encode()))]).objects))

@@ -10,6 +10,8 @@ from bayplan.manifests.limits import MIB
 
 _PLAIN_BYTES = 384 * MIB
 _MOST_SEARCHED = 64 * MIB
+# A whole piece is unpacked for one document or one line. zlib looks no further back than this.
+_PACKED_BYTES = 32 * 1024
 
 _unpack = lru_cache(maxsize=64)(zlib.decompress)
 
@@ -27,20 +29,26 @@ class Archive:
         self._lacks: dict[tuple[bytes, ...], bool] = {}
 
     def append(self, chunk: bytes) -> None:
+        if not self._packed:
+            self._add(chunk, len(chunk))
+            return
+        for start in range(0, len(chunk), _PACKED_BYTES):
+            piece = chunk[start : start + _PACKED_BYTES]
+            self._first_lines.append(self._first_lines[-1] + piece.count(b"\n"))
+            self._add(zlib.compress(piece, 1), len(piece))
+
+    def _add(self, chunk: bytes, size: int) -> None:
         self._starts.append(self.size)
-        self.size += len(chunk)
-        if self._packed:
-            self._first_lines.append(self._first_lines[-1] + chunk.count(b"\n"))
-            chunk = zlib.compress(chunk, 1)
         self._chunks.append(chunk)
+        self.size += size
 
     def pack(self) -> None:
         """Trade speed for memory from here on."""
         if not self._packed:
-            self._count_lines(len(self._chunks))
-            for index, chunk in enumerate(self._chunks):
-                self._chunks[index] = zlib.compress(chunk, 1)
-            self._packed = True
+            plain = self._chunks[::-1]
+            self._chunks, self._starts, self._first_lines, self.size, self._packed = [], [], [1], 0, True
+            while plain:
+                self.append(plain.pop())
 
     def slice(self, start: int, end: int) -> bytes:
         indexes = range(bisect_right(self._starts, start) - 1, bisect_right(self._starts, end - 1))
