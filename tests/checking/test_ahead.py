@@ -6,6 +6,7 @@ from tests.support.builders import (
     anti_affinity,
     budget,
     deployment,
+    dumped,
     nodes,
     obj,
     priority_class,
@@ -87,6 +88,17 @@ def test_a_template_that_reaches_only_later_pods_is_tried():
 
     (trap,) = traps(ask("plan", [*nodes(), agent("1")], agent("9")))
     assert trap.summary.startswith("When one of its pods is replaced")
+
+
+def test_one_that_is_not_certain_says_so_and_is_unknown_if_strict():
+    pool = {"karpenter.sh/nodepool": "default"}
+    cluster = [*map(dumped, nodes(labels=pool)), apart(2)]
+    answer = ask("plan", cluster, apart(3))
+    assert (answer.verdict, traps(answer)[0].certain) == ("ok", False)
+    assert "It may set 1 trap" in as_text(answer)
+    assert ask("plan", cluster, apart(3), strict=True).verdict == "unknown"
+    waived = ask("plan", cluster, apart(3), strict=True, assume_harmless="NodePool/default")
+    assert (waived.verdict, waived.warnings) == ("blocked", ())
 
 
 def test_full_load_only_warns():

@@ -232,6 +232,24 @@ def test_the_next_job_of_a_cron_job_is_its_rollout():
     )
     (trap,) = blocking(ask("check", [*map(dumped, nodes()), dumped(nightly)]))
     assert (trap.object, trap.checks) == ("CronJob/default/nightly", {"rollout": 1})
+    # One that is written by hand has had a Job already, which must not count as well.
+    (trap,) = blocking(ask("check", [*nodes(cpu="16"), nightly, quota(**{"requests.cpu": "1"})]))
+    assert trap.summary.startswith("At the next run of CronJob/default/nightly: 0 of 1 pod")
+    assert trap.fixes[0].summary == "Raise requests.cpu from 1 to 9 in the quota team."
+
+
+def test_a_quota_that_insists_on_limits_gets_them():
+    running = deployed(deployment("web", 2, memory="1Gi"))
+    (trap,) = blocking(
+        ask("check", [*map(dumped, nodes()), *running, dumped(quota(**{"limits.memory": "9Gi"}))])
+    )
+    assert trap.fixes[0].summary == "Set the memory limit of main to 1Gi."
+
+
+def test_a_quota_of_replica_sets_is_said_to_refuse_one():
+    counted = dumped(quota(**{"count/replicasets.apps": "1"}))
+    (trap,) = blocking(ask("check", [*map(dumped, nodes()), *deployed(deployment("web", 2)), counted]))
+    assert "its next ReplicaSet would exceed the quota" in trap.summary
 
 
 class TestScope:
@@ -315,6 +333,12 @@ class TestAnotherRelease:
             ("version-skew", "Node/n0", "1.35"),
             ("rollout-stalled", "Deployment/default/web", None),
         ]
+
+    @pytest.mark.parametrize(("version", "verdict"), [("1.32", "blocked"), ("1.34", "ok")])
+    def test_the_headline_says_what_is_new(self, version, verdict):
+        answer = bayplan.check(bayplan.load(self.cluster("v1.33.4"), kubernetes_version=version))
+        new = "Nothing is" if verdict == "ok" else "1 finding is"
+        assert (answer.verdict, answer.remarks) == (verdict, (f"{new} new under Kubernetes {version}.",))
 
     def test_a_manifest_whose_api_is_removed(self):
         applied = '{"apiVersion":"flowcontrol.apiserver.k8s.io/v1beta3","kind":"FlowSchema"}'

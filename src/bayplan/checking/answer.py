@@ -29,7 +29,7 @@ from bayplan.results.answers import Finding, Verdict
 from bayplan.results.check import NOUNS, Check, CheckCount, CheckName, Trap
 from bayplan.simulation.question import Question
 from bayplan.unknowns import Cause, Unknown
-from bayplan.wording import listing
+from bayplan.wording import agree, count, listing
 
 # With more workloads than this, a rollout that replaces every pod stands for the replacement of one.
 _MOST_WITH_BOTH = 500
@@ -48,14 +48,16 @@ def check_answer(
     assumed, asides = _assumptions(results)
     for seed in range(asked.seed + 1, asked.seed + total):
         results += _play_all(cluster, replace(asked, seed=seed), scope)[0]
-    traps = _traps(cluster, asked, scope, known, results, fixes=fixes)
+    own = as_it_runs(cluster)
+    traps = _traps(cluster, own, asked, scope, known, results, fixes=fixes)
     hanging = {ref: why for it, played in results if it.check != "full-load" for ref, why in played.unknowns}
     listed = baseline.unmodelled.listed(Unknown(ref, why, Cause.NOT_PLAYED) for ref, why in hanging.items())
     later = (it for _, played in results for it, bears in played.assumptions if bears)
     assumed = list(dict.fromkeys((*assumed, *later)))
     if waived := {ref for _, played in results for ref in played.waived}:
         assumed.insert(0, as_waived(waived))
-    assumed += [about_ties(total)] * (has_ties and runs is None) + [cluster.version_note]
+    assumed += [about_ties(total)] * (has_ties and runs is None)
+    assumed.insert(0 if cluster.recipe.release.stands_in_for else len(assumed), cluster.version_note)
     verdict: Verdict = "unknown" if hanging.keys() - known.unknowns else "ok"
     idle = idle_waivers(asked.harmless, (*[it.object for it in listed], *waived))
     with step("Checking the model against the cluster"):
@@ -66,6 +68,7 @@ def check_answer(
         not_modelled=listed,
         assumptions=tuple(filter(None, assumed)),
         asides=asides,
+        remarks=() if own is None else (_about_release(traps, cluster.recipe.release.minor),),
         warnings=cluster.warnings(baseline.run, idle),
         played=baseline.run,
         problems=(),
@@ -83,7 +86,7 @@ def _play_all(cluster: LoadedCluster, asked: Question, scope: Scope) -> tuple[_R
     nodes = NodeProbes(world)
     hosts = nodes.up if scope.is_whole else probes.hosts_of(world.store, subjects)
     first = [
-        *filter(None, map(probes.rollout, statuses)),
+        *filter(None, (probes.rollout(world.store, each) for each in statuses)),
         *nodes.drains(hosts),
         *nodes.node_losses(hosts),
         *nodes.zone_losses(hosts),
@@ -124,11 +127,19 @@ def _play(cluster: LoadedCluster, asked: Question, scope: Scope, some: list[Prob
 
 
 def _traps(
-    cluster: LoadedCluster, asked: Question, scope: Scope, known: Known, results: _Results, *, fixes: bool
+    cluster: LoadedCluster,
+    own: LoadedCluster | None,
+    asked: Question,
+    scope: Scope,
+    known: Known,
+    results: _Results,
+    *,
+    fixes: bool,
 ) -> list[Trap]:
+    """`own` is the cluster under its own release, if another is played."""
     hits = with_common_causes([hit for _, played in results for hit in played.hits])
     old: set[object] | None = None
-    if (own := as_it_runs(cluster)) is not None:
+    if own is not None:
         with step("Playing the cluster's own release"):
             old = found_under(own, hits, asked, scope)
             hits += upgrade_hits(cluster, own, asked, scope)
@@ -143,6 +154,12 @@ def _traps(
 
     with step("Looking for fixes"):
         return with_fixes(cluster, asked, gathered, hits)
+
+
+def _about_release(traps: Sequence[Trap], minor: str) -> str:
+    number = sum(each.new_in is not None for each in traps)
+    some = f"{count(number, 'finding')} {agree(number, 'is', 'are')}" if number else "Nothing is"
+    return f"{some} new under Kubernetes {minor}."
 
 
 def _already_there(baseline: Baseline, scope: Scope, traps: Sequence[Trap]) -> tuple[Finding, ...]:

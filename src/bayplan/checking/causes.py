@@ -11,7 +11,7 @@ from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
 from bayplan.results.check import BY_DESIGN, CheckName
 from bayplan.results.problems import Code, Problem
-from bayplan.scheduler.rejections import Shortage
+from bayplan.scheduler.rejections import ClaimProblem, Shortage
 from bayplan.store import Store
 
 # The first related object is at fault.
@@ -47,7 +47,7 @@ def cause_of(problem: Problem, check: CheckName, store: Store, *, is_grave: bool
         return TrapCause(related[0], related[0], is_shared=True)
     if code is Code.POD_REFUSED and isinstance(cause, Refusal):
         return TrapCause(f"{code}/{cause.reason}/{problem.subject.metadata.namespace}")
-    if code is Code.MULTI_ATTACH and check in _LOSSES:
+    if check in _LOSSES and (code is Code.MULTI_ATTACH or _waits_for_its_claim(problem)):
         # The pod that holds the disk is the one that is stuck.
         code = Code.STUCK_ON_LOST_NODE
     if code in _ALIKE:
@@ -60,6 +60,14 @@ def cause_of(problem: Problem, check: CheckName, store: Store, *, is_grave: bool
         family = f"placement-rule/{squeeze}" if check in _LOSSES else ""
         return TrapCause(f"placement-rule/{problem.subject.ref}", family=family)
     return TrapCause(f"{code}/{problem.subject.ref}")
+
+
+def _waits_for_its_claim(problem: Problem) -> bool:
+    cause = problem.cause
+    if problem.code is not Code.UNSCHEDULABLE or not isinstance(cause, Unplaced) or cause.judgement is None:
+        return False
+    said = (each.rejection for each in next(iter(cause.judgement.rejected.values()), ()))
+    return any(isinstance(each, ClaimProblem) and each.kind == "in-use" for each in said)
 
 
 def _lacks_room(cause: Unplaced) -> bool:

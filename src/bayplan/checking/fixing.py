@@ -109,7 +109,7 @@ class _Mender:
                 rest = [hit for hit in tried if _place(hit) not in set(map(_place, alike))]
                 more = alike + self._cleared_by(wider.found[0], rest)
                 search, cleared = max((search, cleared), (wider, more), key=lambda each: len(each[1]))
-        return replace(trap, fixes=search.finding().fixes, fix_note=self._short_of(cleared))
+        return replace(trap, fixes=search.finding().fixes, fix_note=self._short_of(cleared, tried))
 
     def _affordable(self, hits: list[Hit], work: int) -> list[Hit]:
         """Those of as many probes as that work covers. One of each check and workload comes first."""
@@ -169,14 +169,17 @@ class _Mender:
         self._allowance.left -= sum(trial.work for trial in trials.values())
         return [hit for hit in hits if trials[_place(hit)].clears(self._goal([hit]))]
 
-    def _short_of(self, cleared: list[Hit]) -> str | None:
+    def _short_of(self, cleared: list[Hit], tried: list[Hit]) -> str | None:
         """A note on the workloads and the checks for which the first fix is not proved."""
         whom = list(dict.fromkeys(hit.finding.object for hit in cleared))
         if len(whom) == 1 and (rest := len({hit.finding.object for hit in self._hits}) - 1):
             others = count(rest, "workload") if rest > 1 else "workload"
             return f"That is proved for {whom[0]}, and not for the other {others}."
-        done, total = ({hit.probe[:2] for hit in each} for each in (cleared, self._hits))
-        return None if done == total else f"That is proved in {len(done):,} of its {len(total):,} checks."
+        done, met, total = (len({hit.probe[:2] for hit in each}) for each in (cleared, tried, self._hits))
+        if done == total:
+            return None
+        others = "and not the rest" if met == total else f"with {total - met:,} not tried"
+        return f"That clears {done:,} of its {total:,} checks, {others}."
 
 
 def _place(hit: Hit) -> tuple[str, str, int]:

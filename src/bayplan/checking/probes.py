@@ -11,7 +11,9 @@ from msgspec.structs import replace
 from bayplan.apiserver.documents import field_at
 from bayplan.controllers.autoscaling.bounds import all_bounds
 from bayplan.controllers.workloads.daemon_pods import belongs_to_node
+from bayplan.controllers.workloads.job_rules import ending
 from bayplan.controllers.workloads.kinds import scale_of, workload_kind
+from bayplan.controllers.workloads.owners import children
 from bayplan.findings.unknowns.control_plane import control_plane_nodes
 from bayplan.fixes.remedy import nested
 from bayplan.manifests import MAX_REPLICAS
@@ -20,7 +22,7 @@ from bayplan.objects.meta import Object
 from bayplan.objects.nodes import BETA_ZONE, ZONE, Node
 from bayplan.objects.pods import Pod
 from bayplan.objects.syntax.selectors import parse_selector
-from bayplan.objects.workloads import CronJob, DaemonSet, Deployment, StatefulSet, Workload
+from bayplan.objects.workloads import CronJob, DaemonSet, Deployment, Job, StatefulSet, Workload
 from bayplan.results.check import CheckName
 from bayplan.simulation.clients.restart import RESTARTED_AT
 from bayplan.simulation.question import Change, Drain, DrainOptions, Nodes, Outage, Patch, Question
@@ -52,8 +54,8 @@ class Probe(NamedTuple):
         return replace(asked, change=change, action=self.action)
 
 
-def rollout(status: WorkloadStatus) -> Probe | None:
-    """None for a workload that cannot roll out. A CronJob's is its next Job."""
+def rollout(store: Store, status: WorkloadStatus) -> Probe | None:
+    """None for a workload that cannot roll out. A CronJob's is its next Job, once those that run are over."""
     workload, state = status
     kind, ref = workload_kind(workload), workload.ref
     if kind is None or not kind.rolls_out or kind.is_immutable or workload.terminating:
@@ -68,7 +70,9 @@ def rollout(status: WorkloadStatus) -> Probe | None:
     if not has_template or (isinstance(workload, Workload) and not isinstance(workload, CronJob)):
         return None
     patch = nested({(*path, "metadata", "annotations", RESTARTED_AT): "now"})
-    return Probe("rollout", ref, Change(patches=(Patch(ref, patch),)))
+    jobs = children(store, workload, Job) if isinstance(workload, CronJob) else []
+    unfinished = tuple(job.ref for job in jobs if not ending(job))
+    return Probe("rollout", ref, Change(patches=(Patch(ref, patch),), deletes=unfinished))
 
 
 def serving_pods(world: World, subject: Object) -> list[Pod]:
@@ -169,7 +173,10 @@ def arguments_of(probe: Probe) -> tuple[str, ...]:
         return ("fail", probe.target) if action.nodes.names else ("fail", "-l", str(action.nodes.selector))
     if change is None:
         return ()
-    if change.patches:
-        return "plan", "--patch", f"{probe.target}={json.dumps(change.patches[0].content)}"
-    options = {"--restart": change.restarts, "--delete": change.remakes, "--hpa-max-for": change.hpa_max_for}
+    options = {
+        "--patch": [f"{name}={json.dumps(patch, separators=(',', ':'))}" for name, patch in change.patches],
+        "--restart": change.restarts,
+        "--delete": change.remakes + change.deletes,
+        "--hpa-max-for": change.hpa_max_for,
+    }
     return "plan", *[word for flag, names in options.items() for name in names for word in (flag, name)]

@@ -74,12 +74,14 @@ def upgrade_hits(cluster: LoadedCluster, own: LoadedCluster, asked: Question, sc
             yield hit(finding, f"{problem.code}/{ref}", "shortage", is_certain=not problem.unknowns)
     server = release.control_plane or Version.of(release.version)
     for node in store.all(Node) if scope.is_whole else ():
-        if (kubelet := _kubelet(node)) and server.minor - kubelet.minor > most_lag(kubelet):
-            summary = (
-                f"Its kubelet, 1.{kubelet.minor}, may be at most {most_lag(kubelet)} minor releases behind."
-            )
-            finding = _finding(Code.VERSION_SKEW, node, summary, "Upgrade the nodes on the way.")
-            yield hit(finding, Code.VERSION_SKEW.value, "stall")
+        if (kubelet := _kubelet(node)) is None or 0 <= server.minor - kubelet.minor <= most_lag(kubelet):
+            continue
+        rule = f"may be at most {most_lag(kubelet)} minor releases behind"
+        advice = "Upgrade the nodes on the way."
+        if kubelet.minor > server.minor:
+            rule, advice = "may not be newer than the control plane", "Ask about its release, or a later one."
+        finding = _finding(Code.VERSION_SKEW, node, f"Its kubelet, 1.{kubelet.minor}, {rule}.", advice)
+        yield hit(finding, Code.VERSION_SKEW.value, "stall")
     for obj in store.all_but_pods():
         version = _applied_version(obj)
         refusal = check_served(release, version, obj.kind)

@@ -128,7 +128,9 @@ def _when(hit: Hit, at_fault: str) -> str:
     probe, subject = hit.probe, hit.finding.object
     words = WORDS[probe.check]
     when = words.when_own if probe.target == at_fault and words.when_own else words.when.format(probe.target)
-    if hit.is_already:
+    if probe.check == "rollout" and probe.target.startswith("CronJob/"):
+        when = when.replace("rollout", "run", 1)
+    elif hit.is_already:
         return f"{'It' if subject == at_fault else subject} is short of pods now. {when}"
     return when if subject in (at_fault, probe.target) else f"{when}, for {subject}"
 

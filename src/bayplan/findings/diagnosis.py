@@ -39,6 +39,14 @@ from bayplan.wording import agree, count, duration, listing, sentence
 
 _REVISION = "controller-revision-hash"
 _NO_DEADLINE = 2**31 - 1
+# By a quota's resource: what is refused, where that is no pod.
+_COUNTED = {
+    "count/replicasets.apps": "its next ReplicaSet",
+    "count/jobs.batch": "its next Job",
+    **dict.fromkeys(
+        ("persistentvolumeclaims", "count/persistentvolumeclaims", "requests.storage"), "its next claim"
+    ),
+}
 _NO_GROUNDS = "the input lacks it, and the real cluster may have it"
 
 
@@ -307,6 +315,7 @@ def _refused(status: WorkloadStatus, refusal: Refusal) -> Reason:
         return _as_recorded(status, refusal)
     unknowns = _unknowns(refusal, status.subject)
     if refusal.excess:
+        which = next((_COUNTED[it.resource] for it in refusal.excess if it.resource in _COUNTED), which)
         clause = f"{which} would exceed the quota {refusal.causes[0].rpartition('/')[2]}, so it is never made"
         return Reason(Code.QUOTA_EXCEEDED, clause, _excess(refusal), refusal, refusal.causes, unknowns)
     clause = f"the API server refuses {which}: {refusal.message}"

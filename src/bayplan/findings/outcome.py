@@ -42,7 +42,9 @@ def outcome_of(assessment: Assessment, warnings: tuple[Notice, ...], version_not
     release = run.world.api.release
     if len(release.notes) == 1 and not release.stands_in_for:
         version_note = Aside(version_note)
-    assumed = (*assumptions(assessment), *builder.waived(), *filter(None, [version_note]))
+    assumed = tuple(
+        dict.fromkeys((*assumptions(assessment), *builder.waived(), *filter(None, [version_note])))
+    )
     return Outcome(
         verdict=builder.verdict,
         findings=with_holders(run.world.store, findings, problems),

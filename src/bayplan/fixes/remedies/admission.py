@@ -14,7 +14,7 @@ from bayplan.apiserver.refusal import Excess
 from bayplan.controllers.workloads.progress import Progress
 from bayplan.fixes.remedies.context import FixContext
 from bayplan.fixes.remedies.pod_security import comply_or_relabel
-from bayplan.fixes.remedies.requests import within_limit_range
+from bayplan.fixes.remedies.requests import as_quota_demands, within_limit_range
 from bayplan.fixes.remedies.slips import meant, typo
 from bayplan.fixes.remedy import Escalation, Harm, Remedy, Setting, Target
 from bayplan.objects.policy import SYSTEM_CLASSES, PriorityClass, ResourceQuota, RuntimeClass
@@ -38,6 +38,8 @@ def admit(context: FixContext, refusal: Refusal) -> Iterator[Escalation]:
         yield _create_namespace(key)
     elif refusal.causes == (f"ResourceQuota/{context.namespace}/{QUOTA_NAME}",):
         yield from _cover_critical_pods(context)
+    elif refusal.reason == "ResourceQuota" and (quota := context.store.get(ResourceQuota, key)):
+        yield from as_quota_demands(context, quota)
     elif kind == "LimitRange":
         yield from within_limit_range(context)
     elif kind == "PriorityClass" and context.store.get(PriorityClass, key) is None:

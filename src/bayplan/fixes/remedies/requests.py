@@ -15,7 +15,7 @@ from bayplan.fixes.remedies.slips import NO_LOSS_IF_TYPO
 from bayplan.fixes.remedy import Escalation, Harm, Remedy, Setting, thinned
 from bayplan.objects.paths import Item
 from bayplan.objects.pods import Container, Pod, PodSpec
-from bayplan.objects.policy import LimitRange, LimitRangeItem
+from bayplan.objects.policy import LimitRange, LimitRangeItem, ResourceQuota
 from bayplan.objects.qos import qos_class
 from bayplan.objects.quantity import Notation, Quantity, readable
 from bayplan.objects.resources import pod_requests
@@ -38,6 +38,9 @@ _CUTTABLE = {
     "memory": _Cuttable(_MEBIBYTE, "it is evicted sooner if it uses more"),
     "ephemeral-storage": _Cuttable(_MEBIBYTE, "it is evicted sooner if it uses more"),
 }
+
+# In thousandths: for a container that names no amount at all.
+_WHERE_NONE = {"cpu": 100, "memory": 128 * 2**20 * 1000}
 
 
 def smaller_request(
@@ -238,6 +241,31 @@ def size_setting(context: FixContext, container: str, side: str, resource: str, 
     )
     holder = (field, Item("name", container)) if container else ()
     return context.pod_setting(_amount(resource, millis), *holder, "resources", side, resource)
+
+
+def as_quota_demands(context: FixContext, quota: ResourceQuota) -> Iterator[Escalation]:
+    """Give each container the requests and limits that a quota insists on. A limit is set to the request."""
+    changes, settings = [], []
+    for container in _containers(context.spec):
+        own = container.resources
+        for resource, usual in _WHERE_NONE.items():
+            amount = own.requests.get(resource) or own.limits.get(resource) or usual
+            is_counted = not quota.spec.hard.keys().isdisjoint((resource, f"requests.{resource}"))
+            lacks = {
+                # A limit that stands alone is the request too.
+                "requests": is_counted and resource not in own.requests | own.limits,
+                "limits": f"limits.{resource}" in quota.spec.hard and resource not in own.limits,
+            }
+            for side in filter(lacks.get, lacks):
+                changes.append(
+                    f"the {resource} {side[:-1]} of {container.name} to {_amount(resource, amount)}"
+                )
+                settings.append(size_setting(context, container.name, side, resource, amount))
+    if settings:
+        gives_up = "these amounts only satisfy the quota, so check them: a container is held to its limits"
+        yield [
+            Remedy("amounts", quota.key, Harm.MARGIN, f"set {listing(changes, 4)}", gives_up, tuple(settings))
+        ]
 
 
 def within_limit_range(context: FixContext) -> Iterator[Escalation]:

@@ -32,6 +32,10 @@ _LONGEST_DETAIL = 200
 
 
 def check_headline(answer: Check) -> str:
+    return " ".join((_verdict(answer), *answer.remarks))
+
+
+def _verdict(answer: Check) -> str:
     total = sum(each.total for each in answer.checks)
     checks, traps = count(total, "check"), answer.traps
     known = sum(not each.new and each.stake != "warning" for each in traps)

@@ -9,7 +9,7 @@ from bayplan.objects.pods import Pod
 from bayplan.report.contents.replay import replay_headline
 from bayplan.report.contents.sizing import sizing_headline
 from bayplan.results.answers import Answer, Explanation, Loss, Outcome
-from bayplan.results.check import Check
+from bayplan.results.check import Check, Trap
 from bayplan.results.nodes import NodeAdded
 from bayplan.results.problems import Code
 from bayplan.results.replay import Replay
@@ -124,7 +124,8 @@ def _actions(outcome: Outcome) -> list[str]:
 
 def _plan(outcome: Outcome) -> str:
     changed = outcome.played.question.change is not None
-    traps = sum(each.code == Code.TRAP_SET for each in outcome.findings)
+    certain = [each.certain for each in outcome.findings if isinstance(each, Trap)]
+    traps, is_sure = sum(certain) or len(certain), any(certain)
     if outcome.verdict == "blocked" and outcome.findings[0].code == Code.TRAP_SET:
         return f"The change goes through, but it sets {count(traps, 'trap')} for later."
     if outcome.verdict == "blocked":
@@ -142,7 +143,7 @@ def _plan(outcome: Outcome) -> str:
         done = f": {listing(counts, 5)}" if counts else ""
         took = _took(outcome, (*outcome.nodes_added, *outcome.nodes_removed))
         text = f"The change goes through{took}{_new_nodes(outcome) or done}."
-        later = [f"It sets {count(traps, 'trap')} for later."] if traps else []
+        later = [f"It {'sets' if is_sure else 'may set'} {count(traps, 'trap')} for later."] if traps else []
         return " ".join((text, *outcome.remarks, *later))
     ready = sum(pod.ready and pod.active for pod in outcome.played.world.store.all(Pod))
     return (
