@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,19 +15,20 @@ from bayplan.engine.cluster import LoadedCluster
 from bayplan.engine.workers import collect_world
 from bayplan.errors import Notice
 from bayplan.findings.assessment import Assessment, assess
+from bayplan.findings.diagnosis import Diagnostician
 from bayplan.findings.outcome import outcome_of
 from bayplan.objects.nodes import Node
 from bayplan.objects.selectors import LabelSelector
 from bayplan.objects.workloads import DaemonSet
 from bayplan.progress import announce
-from bayplan.results.problems import Code
+from bayplan.results.problems import Code, Problem
 from bayplan.results.sizing import Asked, Kept, Sizing, Unmet, sizing_of
 from bayplan.scheduler.cache.demand import demand_of
 from bayplan.simulation.clients.drain import DrainResult
 from bayplan.simulation.nodes.selection import nodes_by_label, select_nodes
 from bayplan.simulation.question import Change, Drain, DrainOptions, Nodes, Outage, Question
 from bayplan.simulation.run import Run
-from bayplan.simulation.subjects import WorkloadStatus, status_of
+from bayplan.simulation.subjects import WorkloadStatus, current, status_of
 from bayplan.simulation.world import World
 from bayplan.sizing.protections import Protections
 from bayplan.sizing.reserve import Stock, shortages, stocks_of
@@ -109,29 +111,42 @@ class _Shrinking:
         self.tried += 1
         run = Run(self._so_far.world, self._question)
         drained = self._take_out(run, name)
-        assessment = self._assess(run)
-        if reason := self._objection(assessment):
+        if not (reason := self._left_waiting(run) if drained.drained else ""):
+            assessment = assess(run.question, self.baseline, run, at_first=self._daemons)
+            reason = self._objection(assessment)
+        if reason:
             run.before.scheduler.cluster.prepare_as(run.world.scheduler.cluster)
-        else:
-            self._so_far.take_up(run)
-            self._drains.append(drained)
-            self._daemons = _daemon_statuses(run.world, assessment.statuses)
-        return reason
+            return reason
+        self._so_far.take_up(run)
+        self._drains.append(drained)
+        self._daemons = _daemon_statuses(run.world, assessment.statuses)
+        return ""
 
-    def _assess(self, run: Run) -> Assessment:
-        """Only the first problem is told, so of the pods that wait only those are judged that may be it."""
-        if not fast_paths.enabled:
-            return assess(run.question, self.baseline, run)
-        waiting = [(run.journal.subject(pod).ref, pod) for pod in run.world.store.pods_on("") if pod.active]
-        # Findings about disks come first, and the new before the old.
-        unjudged = {ref for ref, _ in waiting} - {ref for ref, pod in waiting if pod.claim_keys}
-        new = (ref for ref in unjudged if (ref, Code.UNSCHEDULABLE) not in self.baseline.codes)
-        unjudged.discard(min(new, default=""))
-        assessment = assess(run.question, self.baseline, run, unjudged=unjudged, at_first=self._daemons)
-        first = next(problems_of(assessment), None)
-        if first is not None and first.subject.ref in unjudged and waiting_pods(first):
-            return assess(run.question, self.baseline, run, at_first=self._daemons)
-        return assessment
+    def _left_waiting(self, run: Run) -> str:
+        """The commonest objection, without judging the whole run: a sound workload's pod finds no node.
+
+        It tells of one that a disk pins, or else of the first by name.
+        """
+        journal, statuses = run.journal, self.baseline.statuses
+        has_disk: dict[str, bool] = {}
+        for pod in run.world.store.pods_on(""):
+            is_new = journal.first.get(pod.metadata.uid, pod) is None
+            if is_new and pod.active and (ref := journal.subject(pod).ref) in journal.workloads:
+                has_disk[ref] = bool(pod.claim_keys)
+        if any(statuses[ref].troubled for ref in has_disk if ref in statuses):
+            return ""
+        diagnostician = Diagnostician(run)
+
+        def problems(refs: Iterable[str]) -> Iterator[Problem]:
+            for ref in sorted(refs):
+                if subject := current(run.world.store, journal.workloads[ref]):
+                    yield from filter(waiting_pods, diagnostician.examine(status_of(run.world, subject)))
+
+        pinned = (
+            each for each in problems(filter(has_disk.get, has_disk)) if each.code is Code.PINNED_BY_DISK
+        )
+        first = next(chain(pinned, problems(has_disk)), None)
+        return "" if first is None else _words(_as_unmet(first, None))
 
     def _objection(self, assessment: Assessment) -> str:
         """Why the node that a run took out has to stay, or nothing."""
@@ -205,10 +220,11 @@ def _daemon_statuses(world: World, known: Mapping[str, WorkloadStatus]) -> dict[
 
 
 def _unmet(assessment: Assessment, loss: str | None) -> list[Unmet]:
-    return [
-        Unmet(problem.subject.ref, loss, " ".join((problem.summary, *problem.details[:1])), {})
-        for problem in problems_of(assessment)
-    ]
+    return [_as_unmet(problem, loss) for problem in problems_of(assessment)]
+
+
+def _as_unmet(problem: Problem, loss: str | None) -> Unmet:
+    return Unmet(problem.subject.ref, loss, " ".join((problem.summary, *problem.details[:1])), {})
 
 
 def _words(unmet: Unmet) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Self
+from typing import NamedTuple, Self
 
 from msgspec import Struct
 
@@ -22,8 +22,19 @@ class Lineup(Struct, frozen=True, gc=False):
     pods: list[Pod]
     # For each: its negated priority, and when it started.
     importance: list[tuple[int, float]]
+    # For each: what it takes.
+    amounts: list[dict[str, int]]
     # How many would break a budget, if all the more important ones were lost too.
     protected: int
+
+
+class _Ranked(NamedTuple):
+    """What of a node's lineup holds whatever the budgets allow."""
+
+    # As if they allowed everything.
+    lineup: Lineup
+    # The place in it of each pod that has budgets, and their keys.
+    guarded: tuple[tuple[int, tuple[str, ...]], ...]
 
 
 class Lesser(Tracker):
@@ -42,6 +53,7 @@ class Lesser(Tracker):
 
     def _forget(self) -> None:
         # By node.
+        self._ranked: dict[str, _Ranked] = {}
         self._lineups: dict[str, Lineup] = {}
         self._budgets_of: dict[tuple[str, Labels], tuple[str, ...]] = {}
         # By budget: the nodes whose lineups have read its status.
@@ -58,38 +70,55 @@ class Lesser(Tracker):
         return lineup
 
     def _line_up(self, node: str) -> Lineup:
+        ranked = self._ranked.get(node)
+        if ranked is None:
+            ranked = self._ranked[node] = self._rank(node)
+        lineup, guarded = ranked
+        allowed: dict[str, int] = {}
+        protected = [at for at, keys in guarded if self._breaks_budget(lineup.pods[at], keys, allowed)]
+        for key in allowed:
+            if node not in (readers := self._readers.get(key, frozenset())):
+                self._readers[key] = readers | {node}
+        if not protected:
+            return lineup
+        order = protected + [at for at in range(len(lineup.pods)) if at not in protected]
+        return _in_order(lineup, order, len(protected))
+
+    def _rank(self, node: str) -> _Ranked:
         cluster, bar = self.cluster, self.priority
         present = cluster.store.pods_on(node)
         pods = [pod for pod in present if (pod.spec.priority or 0) < bar and not pod.finished]
         importance = list(map(_importance, pods))
-        allowed: dict[str, int] = {}
-        protected: list[int] = []
-        others: list[int] = []
-        for place in sorted(range(len(pods)), key=importance.__getitem__):
-            (protected if self._breaks_budget(pods[place], allowed) else others).append(place)
-        for key in allowed:
-            if node not in (readers := self._readers.get(key, frozenset())):
-                self._readers[key] = readers | {node}
-        order = protected + others
-        return Lineup([pods[at] for at in order], [importance[at] for at in order], len(protected))
+        as_found = Lineup(pods, importance, [each.amounts for each in map(cluster.footprint, pods)], 0)
+        lineup = _in_order(as_found, sorted(range(len(pods)), key=importance.__getitem__), 0)
+        budgets = enumerate(map(self._budgets, lineup.pods))
+        return _Ranked(lineup, tuple([(at, keys) for at, keys in budgets if keys]))
 
-    def _breaks_budget(self, pod: Pod, allowed: dict[str, int]) -> bool:
-        """Charge the loss of a pod to what its budgets still allow."""
-        meta, store, breaks = pod.metadata, self.cluster.store, False
+    def _budgets(self, pod: Pod) -> tuple[str, ...]:
+        meta = pod.metadata
         keys = self._budgets_of.get((meta.namespace, meta.labels))
         if keys is None:
-            budgets = store.selecting(PodDisruptionBudget, pod) if meta.labels else ()
+            budgets = self.cluster.store.selecting(PodDisruptionBudget, pod) if meta.labels else ()
             # Unlike eviction, preemption takes an empty selector to match nothing.
             keys = tuple(it.key for it in budgets if it.spec.selector and not it.spec.selector.empty)
             self._budgets_of[meta.namespace, meta.labels] = keys
+        return keys
+
+    def _breaks_budget(self, pod: Pod, keys: tuple[str, ...], allowed: dict[str, int]) -> bool:
+        """Charge the loss of a pod to what its budgets still allow."""
+        breaks = False
         for key in keys:
-            budget = store.get(PodDisruptionBudget, key)
+            budget = self.cluster.store.get(PodDisruptionBudget, key)
             assert budget is not None
             left = allowed.setdefault(key, budget.status.disruptions_allowed)
-            if meta.name not in budget.status.disrupted_pods:
+            if pod.metadata.name not in budget.status.disrupted_pods:
                 allowed[key] = left - 1
                 breaks = breaks or left < 1
         return breaks
+
+    def _drop(self, node: str) -> None:
+        self._ranked.pop(node, None)
+        self._lineups.pop(node, None)
 
     def object_changed(self, old: Object | None, new: Object | None) -> None:
         if not isinstance(old or new, PodDisruptionBudget):
@@ -105,11 +134,11 @@ class Lesser(Tracker):
     def pod_changed(self, pod: Pod, row: int, sign: int) -> None:
         if (pod.spec.priority or 0) < self.priority:
             self.usage.change(self.cluster.footprint(pod), row, sign)
-            self._lineups.pop(pod.spec.node_name, None)
+            self._drop(pod.spec.node_name)
 
     def pod_started(self, pod: Pod, row: int) -> None:
         if (pod.spec.priority or 0) < self.priority:
-            self._lineups.pop(pod.spec.node_name, None)
+            self._drop(pod.spec.node_name)
 
     def _outlives_rows(self) -> bool:
         cluster, table = self.cluster, self.cluster.nodes
@@ -119,7 +148,7 @@ class Lesser(Tracker):
         usage, kept = ResourceUsage(table, taken), (sources >= 0).nonzero()[0]
         usage.take_over(self.usage, kept, sources[kept])
         for row in (self._table.rows_in(table) < 0).nonzero()[0].tolist():
-            self._lineups.pop(self._table.names[row], None)
+            self._drop(self._table.names[row])
         self._table, self.usage = table, usage
         return fast_paths.enabled
 
@@ -130,7 +159,7 @@ class Lesser(Tracker):
         twin = self.copy_for(cluster)
         twin.usage = self.usage.copy()
         twin._lineups, twin._readers = self._lineups.copy(), self._readers.copy()
-        twin._budgets_of = self._budgets_of.copy()
+        twin._ranked, twin._budgets_of = self._ranked.copy(), self._budgets_of.copy()
         return twin
 
 
@@ -138,6 +167,13 @@ def lesser_than(priority: int, cluster: Cluster) -> Lesser | None:
     """None if no placed pod is below this priority."""
     lower = [level for level, count in cluster.priorities.items() if count and level < priority]
     return cluster.tracker(Lesser, max(lower) + 1) if lower else None
+
+
+def _in_order(lineup: Lineup, order: list[int], protected: int) -> Lineup:
+    pods, importance, amounts = lineup.pods, lineup.importance, lineup.amounts
+    return Lineup(
+        [pods[at] for at in order], [importance[at] for at in order], [amounts[at] for at in order], protected
+    )
 
 
 def _importance(pod: Pod) -> tuple[int, float]:

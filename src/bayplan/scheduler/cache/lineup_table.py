@@ -123,11 +123,10 @@ class LineupTable(Tracker):
         if length > len(self._priorities):
             self._deepen(length)
         padding = [0] * (len(self._priorities) - length)
-        demands = [demand.amounts for demand in map(self.cluster.footprint, lineup.pods)]
-        for name in set().union(*demands).difference(self._amounts):
+        for name in set().union(*lineup.amounts).difference(self._amounts):
             self._amounts[name] = np.zeros_like(self._priorities)
         for name, matrix in self._amounts.items():
-            matrix[:, row] = [each.get(name, 0) for each in demands] + padding
+            matrix[:, row] = [each.get(name, 0) for each in lineup.amounts] + padding
         self._priorities[:, row] = [PRIORITY_OFFSET - rank for rank, _ in lineup.importance] + padding
         self._started[:length, row] = [started for _, started in lineup.importance]
         self._lengths[row], self._protected[row], self._written[row] = length, lineup.protected, lineup
