@@ -1,5 +1,7 @@
 """What spares `size` a replay, or part of one, must not change its answer."""
 
+import copy
+import math
 import random
 
 import pytest
@@ -9,6 +11,8 @@ from bayplan import fast_paths
 from bayplan.engine.inputs import read
 from bayplan.results.sizing import Asked
 from bayplan.simulation.question import Change, Question
+from bayplan.sizing import shrinking, trials
+from bayplan.sizing.margins import room_for_losses
 from bayplan.sizing.pools import read_pools
 from bayplan.sizing.trials import Examiner, MixEvaluator
 from tests.sizing.cases import Case, ask_size, cheapest_by_trying_all, generate, some_rules, works
@@ -60,12 +64,13 @@ def uneven(rng):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_shrinking_gives_what_the_plain_computation_gives(seed):
+def test_shrinking_gives_what_the_plain_computation_gives(seed, monkeypatch):
     rng = random.Random(seed)
     objects = uneven(rng)
     change = deployment("added", 2, cpu="500m") if seed % 3 == 0 else ()
     options = {"shrink": True, "seed": seed % 2, "headroom": 10 * (seed % 5 == 4)}
     quick = ask("size", objects, change, **options)
+    monkeypatch.setattr(shrinking._Shrinking, "_left_waiting", lambda *_: "")
     with fast_paths.disabled():
         plain = ask("size", objects, change, **options)
     assert as_json(quick, timeline=True) == as_json(plain, timeline=True)
@@ -79,7 +84,7 @@ def test_a_replay_that_is_kept_serves_as_a_new_one_would(seed, monkeypatch):
     quick = as_json(ask_size(case))
 
     def anew(examiner, cluster, question):
-        return kept(Examiner(examiner.stocks, examiner.percent), cluster, question)
+        return kept(copy.copy(examiner), cluster, question)
 
     monkeypatch.setattr(Examiner, "assess", anew)
     assert as_json(ask_size(case)) == quick
@@ -118,6 +123,15 @@ def test_in_a_divided_cluster_size_equals_exhaustive_search(seed):
     else:
         assert (answer.verdict, answer.cost, answer.cheapest) == ("ok", best, True)
         assert works(case, cluster, answer.add)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_search_need_not_judge_what_is_out_of_reach(seed, monkeypatch):
+    case = divided(seed)._replace(survive=ZONE if seed % 2 else None)
+    options = {"pool": case.pools, "price": case.price, "maximum": case.maximum, "survive": case.survive}
+    plain = as_json(ask("size", case.objects, case.change, **options))
+    monkeypatch.setattr(trials, "_MANY_NODES", 0)
+    assert as_json(ask("size", case.objects, case.change, **options)) == plain
 
 
 OPEN, CLOSED = {"group": "open"}, {"group": "closed"}
@@ -191,3 +205,19 @@ def test_pods_that_find_no_node_count_as_work():
         return next(evaluator.results([((0,), evaluator.rest)])).work
 
     assert work(9000) > work(10)
+
+
+def test_the_advice_on_losses_asks_for_more_than_has_failed():
+    """Each loss needs four new nodes left. Three have failed for the first two, and two for the third."""
+    objects = [node(f"n{zone}", "2", zone=zone) for zone in "abc"]
+    pools = [node(f"in-{zone}", "2", zone=zone) for zone in "abc"]
+    evaluator = MixEvaluator(
+        cluster := bayplan.load([*objects, deployment("web", 12, cpu="1")])._loaded,
+        Question(Change()),
+        read_pools(cluster.rest(0).run.world, pools, (), (), (), []),
+        Asked(ZONE, 0, 1),
+    )
+    for mix in (1, 1, 2), (3, 2, 1), (4, 4, 0):
+        list(evaluator.results([(mix, case) for case in evaluator.cases(mix)]))
+    advice = list(room_for_losses(evaluator, (4, 4, 0), frozenset(), 0))
+    assert [math.ceil(amount / gives.max()) for gives, amount in advice] == [4, 4, 3]

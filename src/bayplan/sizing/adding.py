@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bayplan.engine.pools import MAX_NEW_NODES
-from bayplan.engine.sweep import about_ties, affordable_runs
+from bayplan.engine.sweep import about_ties
 from bayplan.errors import InputError, Notice
 from bayplan.findings.outcome import outcome_of
 from bayplan.results.answers import Outcome
@@ -30,19 +30,12 @@ def answer_adding(
 ) -> Sizing:
     """Search for the cheapest mix, and answer with its worst replay.
 
-    With `tries_ties` the mix is replayed under further seeds, and sought again if it fails under one.
+    With `tries_ties` a mix must stand under as many further seeds as the size of a replay allows.
     """
     notices = [*notices, *_check_label(evaluator)]
-    search = MixSearch(evaluator, tries)
+    search = MixSearch(evaluator, tries, tries_ties=tries_ties)
     candidate, bound, cheapest = search.run()
-    about_seeds = []
-    if tries_ties and (work := _work_of_one_seed(evaluator, candidate.mix)):
-        runs = affordable_runs(evaluator.cluster, evaluator.rest.seed, work)
-        evaluator.asked = evaluator.asked._replace(runs=runs)
-        if runs == 1:
-            about_seeds.append(about_ties(1))
-        if evaluator.failure(candidate.mix, candidate.excuses):
-            candidate, bound, cheapest = MixSearch(evaluator, tries).run()
+    about_seeds = [about_ties(1)] if search.has_ties and evaluator.asked.runs == 1 else []
     notices += [Notice(f"the pool {name} is left out, as {why}") for name, why in search.left_out.items()]
     if not cheapest and not has_solver():
         notices.append(Notice(_NO_SOLVER))
@@ -95,10 +88,6 @@ def _worst_outcome(
         summary, domain = results[case].summary, f"{evaluator.asked.survive}={case.domain}"
         losses.append(summary.as_loss(domain, case.lost))
     return outcome.replaced(losses=tuple(losses))
-
-
-def _work_of_one_seed(evaluator: MixEvaluator, mix: Mix) -> int:
-    return sum(result.summary.work for result in _results(evaluator, mix).values())
 
 
 def _unmet(evaluator: MixEvaluator, candidate: Candidate, results: dict[Case, CaseResult]) -> list[Unmet]:

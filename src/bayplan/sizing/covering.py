@@ -78,6 +78,11 @@ class Covering:
         constraints = list(map(Constraint, self._shares, np.minimum(self.met(mix), times)))
         return Covering(constraints, list(map(int, self._prices)), list(map(int, self._most))).solve().mix
 
+    def with_more(self, constraints: Sequence[Constraint], most: Sequence[int]) -> Covering:
+        """With these constraints too, and other maximums."""
+        own = [Constraint(row, 1) for row in self._shares]
+        return Covering([*own, *constraints], [int(price) * self._grain for price in self._prices], most)
+
     def solve(self) -> Solution:
         """A greedy mix, which HiGHS improves unless a simple bound shows that it is the cheapest."""
         mix = self._greedy()
@@ -103,12 +108,15 @@ class Covering:
         return math.ceil(float(((unmet[is_open] - (1 - MET)) / rates).max()))
 
     def _greedy(self) -> Floats:
-        """Add one node at a time, each time the one that meets the most for its price."""
+        """Add one node at a time, each time the one that meets the most for its price.
+
+        Pools that tie take turns. They mostly differ in their zones, and an even mix stands more often.
+        """
         mix, unmet = np.zeros(len(self._prices)), np.ones(len(self._shares))
         while (is_open := unmet > 1 - MET).any():
             shares, left = self._shares[is_open], unmet[is_open]
             gains = np.minimum(shares, left[:, None]).sum(axis=0) * (mix < self._most)
-            best = int((gains / self._prices).argmax())
+            best = int(np.lexsort((mix, -gains / self._prices))[0])
             if not gains[best]:
                 break
             mix[best] += 1
@@ -116,7 +124,7 @@ class Covering:
         return mix
 
     def _optimise(self, start: Floats) -> tuple[Floats, int]:
-        """HiGHS's mix, or `start` if that is better, and its bound."""
+        """HiGHS's mix, or `start` if that is as good, and its bound."""
         import highspy
 
         solver = highspy.Highs()  # type: ignore[no-untyped-call, unused-ignore]
@@ -132,7 +140,7 @@ class Covering:
             solver.addRow(MET, highspy.kHighsInf, len(start), columns, row)
         solver.run()
         found, bound = np.round(solver.getSolution().col_value), solver.getInfo().mip_dual_bound
-        better = self.allows(found.tolist()) and self._prices @ found <= self._prices @ start
+        better = self.allows(found.tolist()) and self._prices @ found < self._prices @ start
         return found if better else start, math.ceil(bound * (1 - 1e-7)) if math.isfinite(bound) else 0
 
     def cheaper(self, cost: float, limit: int) -> tuple[list[tuple[int, ...]], bool]:

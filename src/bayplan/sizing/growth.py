@@ -18,7 +18,6 @@ from bayplan.results.problems import Code, Problem
 from bayplan.results.sizing import Unmet
 from bayplan.scheduler.cache.nodes import Column, Mask
 from bayplan.scheduler.shape import shape_key
-from bayplan.simulation.new_nodes import fresh_node
 from bayplan.sizing.covering import Constraint, Covering
 from bayplan.sizing.offers import Offer
 from bayplan.sizing.packing import EqualPods, packing_constraints
@@ -58,12 +57,14 @@ class Candidate:
         return frozenset((*self.unmet, *self.hopeless))
 
 
-def grow(evaluator: MixEvaluator, start: Mix, most: Sequence[int], left_out: dict[str, str]) -> Candidate:
-    """Add nodes to `start` until it stands, and excuse each trouble that no further node helps.
+def grow(
+    evaluator: MixEvaluator, candidate: Candidate, most: Sequence[int], left_out: dict[str, str]
+) -> Candidate:
+    """Add nodes to a candidate until it stands, and excuse each trouble that no further node helps.
 
     `most` is the limit for each pool, and `left_out` says why a pool may not be used.
     """
-    candidate, rounds = Candidate(start), Counter[tuple[int, str]]()
+    rounds = Counter[tuple[int, str]]()
     while (case := evaluator.failure(candidate.mix, candidate.excuses, in_order=True)) is not None:
         rounds[case.seed, case.where] += 1
         turn = rounds[case.seed, case.where]
@@ -73,6 +74,8 @@ def grow(evaluator: MixEvaluator, start: Mix, most: Sequence[int], left_out: dic
             candidate.mix = tuple(has + extra for has, extra in zip(candidate.mix, more, strict=True))
         else:
             shortfall.excuse(candidate)
+        # It holds several worlds.
+        del shortfall
     if any(trouble in evaluator.out_of_reach for _, trouble in candidate.hopeless):
         # Ties decide which of these is left short, and must not tell one mix from another.
         candidate.hopeless.update(Excuse(AT_REST, ref) for ref in evaluator.out_of_reach)
@@ -116,8 +119,7 @@ class _Shortfall:
                 self._may_add.append(min(limit - has, MAX_NEW_NODES - sum(self._mix)))
 
     def _is_lost(self, pool: Pool) -> bool:
-        labels = fresh_node(pool.node, pool.spare.names[0]).metadata.labels
-        return bool(self._case.lost) and labels[self._label or ""] == self._case.domain
+        return bool(self._case.lost) and pool.domain(self._label or "") == self._case.domain
 
     def cure(self, factor: int) -> Mix:
         """The cheapest nodes to add for the reserve, and for `factor` times the pods that wait."""

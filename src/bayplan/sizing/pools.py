@@ -22,6 +22,7 @@ from bayplan.engine.pools import (
 )
 from bayplan.errors import InputError, Notice, Source
 from bayplan.objects.nodes import Node
+from bayplan.simulation.new_nodes import fresh_node
 from bayplan.simulation.nodes.joining import Joining
 from bayplan.simulation.nodes.selection import select_nodes
 from bayplan.simulation.world import World
@@ -55,6 +56,10 @@ class Pool:
         """So many new nodes, under the first names that are not `taken`."""
         names = (name for index in count(first) if (name := f"{self.stem}-{index}") not in taken)
         return Joining(self.node, tuple(islice(names, number)), self.name if self.copied else "")
+
+    def domain(self, label: str) -> str:
+        """The value of a label on one more node."""
+        return fresh_node(self.node, self.spare.names[0]).metadata.labels[label]
 
     @property
     def spare(self) -> Joining:

@@ -12,6 +12,7 @@ import numpy as np
 from bayplan.progress import announce
 from bayplan.sizing.covering import MET, Constraint, Covering
 from bayplan.sizing.growth import Candidate, grow
+from bayplan.sizing.margins import room_for_losses
 from bayplan.sizing.offers import Offer
 from bayplan.sizing.pools import Mix
 from bayplan.sizing.survey import Survey
@@ -20,10 +21,11 @@ from bayplan.sizing.troubles import problems_of, waiting_pods
 
 # Unless the user sets a number of tries, the search ends once it has done both this much work, in the units
 # of `work_of`, and this many tries. Neither is a time, so that the answer is the same on every machine.
-_WORK, _FEWEST_TRIES = 150_000, 12
+_WORK, _FEWEST_TRIES = 130_000, 12
 _RESCUE_WORK = 60_000
 _MOST_LISTED = 5_000
 _BATCH = 16
+_MOST_BALANCING = 8
 _RESCUE_STEPS = (1, 3, 10, 30)
 # Trimming starts with steps of this share of the cost.
 _FIRST_STEP = 1 / 32
@@ -79,25 +81,35 @@ class MixSearch:
 
     1. `_guess` solves the constraints of the replay with no node added.
     2. `grow` adds nodes until the mix stands. If it had to excuse what another mix might cure, `_rescue`
-       looks for that mix.
+       looks for that mix. With `tries_ties`, both go on under further seeds.
     3. `_Trimming` makes the mix cheaper, and tries to prove that none is cheaper still.
 
     The mix that `run` returns has been replayed in every case, however few the tries.
     """
 
-    def __init__(self, evaluator: MixEvaluator, tries: int | None) -> None:
+    def __init__(self, evaluator: MixEvaluator, tries: int | None, *, tries_ties: bool = False) -> None:
         self._evaluator, self._tries, self._pools = evaluator, tries, evaluator.pools
+        self._tries_ties, self.has_ties = tries_ties, False
         self._prices = [pool.price for pool in self._pools]
         # By pool: why none of its nodes is ever added.
         self.left_out = _too_small_for_daemons(evaluator)
         self._most = [0 if pool.name in self.left_out else pool.most for pool in self._pools]
 
     def run(self) -> SearchResult:
+        with self._evaluator.searching():
+            return self._search()
+
+    def _search(self) -> SearchResult:
         evaluator = self._evaluator
         announce("Working out a first mix")
         candidate = self._grown_from_guess(self._most)
         if candidate.excuses - candidate.hopeless:
             candidate = self._rescue(candidate)
+        if self._tries_ties and evaluator.add_seeds(candidate.mix):
+            self.has_ties, known = True, candidate.excuses
+            grow(evaluator, candidate, self._most, self.left_out)
+            if candidate.excuses - candidate.hopeless - known:
+                candidate = self._rescue(candidate)
         if not any(candidate.mix):
             return SearchResult(candidate, 0, cheapest=True)
         allowance = _Allowance(evaluator, self._tries, _WORK)
@@ -107,7 +119,7 @@ class MixSearch:
         return SearchResult(candidate, bound, cheapest)
 
     def _grown_from_guess(self, most: Sequence[int]) -> Candidate:
-        return grow(self._evaluator, self._guess(most), most, self.left_out)
+        return grow(self._evaluator, Candidate(self._guess(most)), most, self.left_out)
 
     def _guess(self, most: Sequence[int]) -> Mix:
         run = self._evaluator.unaided.run
@@ -225,6 +237,7 @@ class _Trimming:
         """Trim toward the lower bound, and say whether the mix is then proved to be the cheapest."""
         if self._cost > bound:
             self._bisect()
+            self._balance_losses()
             self._level(bound)
         return self._cost <= bound or self._descend() or self._all_cheaper_have_failed()
 
@@ -240,6 +253,25 @@ class _Trimming:
                 candidate.mix = middle
             else:
                 low = middle
+
+    def _balance_losses(self) -> None:
+        """Bisect the room that is left after each loss, all at once.
+
+        Growing adds for one loss after another, and a node in the right domain may serve for several.
+        """
+        candidate, evaluator = self._candidate, self._evaluator
+        for _ in range(_MOST_BALANCING if evaluator.asked.survive else 0):
+            in_use = [most if number else 0 for number, most in zip(candidate.mix, self._most, strict=True)]
+            advice = (
+                list(room_for_losses(evaluator, candidate.mix, candidate.excuses, it)) for it in (0.5, 0)
+            )
+            mixes = (self._advised.with_more(each, in_use).solve().mix for each in advice if each)
+            untried = (each for each in mixes if each not in evaluator.tried)
+            mix = next((each for each in untried if evaluator.cost(each) < self._cost), None)
+            if mix is None or self._allowance.tries_left() <= 0:
+                return
+            if self._stands(mix):
+                candidate.mix = mix
 
     def _level(self, bound: int) -> None:
         """Choose the pools anew with the same margin on each constraint, and bisect that margin.

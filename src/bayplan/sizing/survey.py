@@ -84,6 +84,7 @@ class Survey:
         waiting: Mapping[str, Pod] | None = None,
     ) -> None:
         self._assessment, self._run, self._waiting = assessment, assessment.run, waiting or {}
+        self._is_a_guess = waiting is not None
         self._offer = offer = Offer(assessment.run.world, pools)
         self._table = offer.cluster.nodes
         # The replayed mix's own nodes. They give no room: the offer's spare nodes stand for the pools.
@@ -210,17 +211,22 @@ class Survey:
         """The most of its pods that could be missing after a loss, and only warn."""
         question, status = self._assessment.question, self._status(group.subject)
         floor = dict(question.floors).get(group.subject.ref)
-        if question.strict or status is None or (floor is None and not self._has_a_design(group.pod, lost)):
+        if question.strict or status is None:
+            return 0
+        if floor is None and not self._has_a_design(group.pod, status.progress.desired, lost):
             return 0
         return max(0, margin_of(self._run.world.store, status, floor).pods + status.missing)
 
-    def _has_a_design(self, pod: Pod, lost: Mask) -> bool:
+    def _has_a_design(self, pod: Pod, replicas: int, lost: Mask) -> bool:
         """Whether something of its own might keep it out, whatever room there is."""
         spec, suited = pod.spec, self._offer.suited(pod) & ~lost
-        if spec.affinity.pod_anti_affinity.required or self._offer.excludes(pod, pod):
-            return True
         present = suited.copy()
         present[self._offer.rows] = False
+        terms = spec.affinity.pod_anti_affinity.required
+        # Pods that keep to one a host are seldom kept out where there are hosts enough, though they may be.
+        has_hosts = all(term.topology_key == HOSTNAME for term in terms) and present.sum() >= replicas
+        if (terms or self._offer.excludes(pod, pod)) and not (self._is_a_guess and has_hosts):
+            return True
         is_choosy = spec.node_selector or spec.affinity.node_affinity.required
         if any(disk_ties(pod, self._run.world.store)) or (is_choosy and not (present & ~self._added).any()):
             return True

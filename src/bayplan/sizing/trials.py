@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from bayplan import fast_paths
 from bayplan.engine.cluster import LoadedCluster
-from bayplan.engine.sweep import Summary, summarise_all, summary_of
+from bayplan.engine.sweep import Summary, affordable_runs, summarise_all, summary_of
 from bayplan.engine.work import work_of
 from bayplan.findings.assessment import Assessment, assess
 from bayplan.objects.nodes import Node
@@ -20,11 +23,15 @@ from bayplan.simulation.question import Change, Nodes, Outage, Question
 from bayplan.sizing.pools import Mix, Pool
 from bayplan.sizing.reach import out_of_reach
 from bayplan.sizing.reserve import ReserveShortage, Stock, shortages, stocks_of
-from bayplan.sizing.troubles import owed_by, problems_of
+from bayplan.sizing.troubles import owed_by, problems_of, waiting_pods
 
 AT_REST = ""
 # Stands for every domain that only one new node is in, since their names come and go with the mix.
 _NEW_HOST = "(new)"
+# A replay that moves more than this takes far longer than a full collection of garbage.
+_MANY_PODS = 2_000
+# From here on, judging a waiting pod on every node costs more in the search than the last replays do.
+_MANY_NODES = 150
 
 # A workload's or a pod's ref, or a part of the reserve.
 Trouble = str | Stock
@@ -64,8 +71,10 @@ class CaseResult(NamedTuple):
     summary: Summary
     # Each with a sentence that says what is wrong.
     troubles: dict[Trouble, str]
-    # In the units of `work_of`.
+    # Of playing it, in the units of `work_of`.
     work: int
+    # False if it says of some pods only that they wait, and not why.
+    is_whole: bool = True
 
     def unexcused(self, case: Case, excuses: Excuses) -> list[Trouble]:
         return [trouble for trouble in self.troubles if not is_excused(Excuse(case.where, trouble), excuses)]
@@ -74,22 +83,27 @@ class CaseResult(NamedTuple):
 class Examiner:
     """The task that plays one case. It and its result can be pickled."""
 
-    def __init__(self, stocks: tuple[Stock, ...], percent: float) -> None:
-        self.stocks, self.percent = stocks, percent
+    def __init__(
+        self, stocks: tuple[Stock, ...], percent: float, unjudged: frozenset[str] = frozenset()
+    ) -> None:
+        self.stocks, self.percent, self.unjudged = stocks, percent, unjudged
         # A case that fails is mostly looked at again at once, to see what it lacks.
         self._latest: Assessment | None = None
 
     def __reduce__(self) -> tuple[type[Examiner], tuple[object, ...]]:
-        return Examiner, (self.stocks, self.percent)
+        return Examiner, (self.stocks, self.percent, self.unjudged)
 
     def __call__(self, cluster: LoadedCluster, question: Question) -> CaseResult:
         return self.result(self.assess(cluster, question))
 
     def assess(self, cluster: LoadedCluster, question: Question) -> Assessment:
         if self._latest is None or self._latest.question != question:
-            # Its world is let go before the next is made.
+            was_large = self._latest is not None and len(self._latest.run.journal.last) > _MANY_PODS
             self._latest = None
-            self._latest = assess(question, *cluster.play(question))
+            if was_large:
+                # It has lived long enough to be passed over by all but the rarest collections.
+                gc.collect()
+            self._latest = assess(question, *cluster.play(question), unjudged=self.unjudged)
         return self._latest
 
     def result(self, assessment: Assessment) -> CaseResult:
@@ -98,8 +112,9 @@ class Examiner:
             troubles.setdefault(problem.subject.ref, problem.summary)
         for shortage in self.shortages(assessment):
             troubles[shortage.stock] = f"Only {shortage}."
-        work = work_of(assessment.run, assessment.builder.sorted()[1])
-        return CaseResult(summary_of(assessment), troubles, work)
+        _, problems = assessment.builder.sorted()
+        is_whole = not any(each.subject.ref in self.unjudged and waiting_pods(each) for each in problems)
+        return CaseResult(summary_of(assessment), troubles, work_of(assessment.run, ()), is_whole)
 
     def shortages(self, assessment: Assessment) -> list[ReserveShortage]:
         """What the reserve lacks. After a loss it lacks nothing, as it is there to be used then."""
@@ -131,7 +146,7 @@ class MixEvaluator:
         self.tried: set[Mix] = set()
         # The case that failed last is the likeliest to fail again.
         self._hardest = self.rest
-        self._results: dict[tuple[Mix, Case], CaseResult] = {}
+        self.played: dict[tuple[Mix, Case], CaseResult] = {}
         self._taken_names = frozenset(node.key for node in baseline.run.world.store.all(Node))
         self.unaided = self.assess(no_nodes, self.rest)
         self.nodes = sorted(self.unaided.run.world.store.all(Node), key=lambda node: node.key)
@@ -155,13 +170,33 @@ class MixEvaluator:
 
     def assess(self, mix: Mix, case: Case) -> Assessment:
         # Whether it is played again hangs on which process played it first, so it always counts.
-        if known := self._results.get((mix, case)):
+        if known := self.played.get((mix, case)):
             self.work += known.work
         return self.examiner.assess(self.cluster, self.question(mix, case))
 
     @cached_property
     def out_of_reach(self) -> frozenset[str]:
         return out_of_reach(self.unaided.run, self.pools)
+
+    @contextmanager
+    def searching(self) -> Iterator[None]:
+        """Meanwhile it does not ask why pods wait that are out of reach. Results that lack it are dropped."""
+        whole = self.examiner
+        if fast_paths.enabled and len(self.nodes) >= _MANY_NODES and self.out_of_reach:
+            self.examiner = Examiner(whole.stocks, whole.percent, self.out_of_reach)
+        try:
+            yield
+        finally:
+            self.examiner = whole
+            self.played = {trial: each for trial, each in self.played.items() if each.is_whole}
+
+    def add_seeds(self, mix: Mix) -> bool:
+        """From now on, play as many seeds as replays like this mix's allow. False if no tie could matter."""
+        results = list(self.results([(mix, case) for case in self.cases(mix)]))
+        if has_ties := any(each.summary.work for each in results):
+            runs = affordable_runs(self.cluster, self.rest.seed, sum(each.work for each in results))
+            self.asked = self.asked._replace(runs=runs)
+        return has_ties
 
     def cases(self, mix: Mix) -> list[Case]:
         """For each seed: the case without a loss, and then the loss of each domain."""
@@ -204,17 +239,17 @@ class MixEvaluator:
         A result is filed under the trial that it was played for, whichever is being asked for. So trials
         may repeat, and another call may play some of them meanwhile.
         """
-        fresh = [trial for trial in dict.fromkeys(trials) if trial not in self._results]
+        fresh = [trial for trial in dict.fromkeys(trials) if trial not in self.played]
         questions = [self.question(*trial) for trial in fresh]
         played = zip(fresh, summarise_all(self.cluster, questions, self.examiner), strict=True)
         for trial in trials:
-            while trial not in self._results:
+            while trial not in self.played:
                 with step(f"Trying mix {len(self.tried) + (trial[0] not in self.tried):,}"):
                     (mix, case), result = next(played)
-                self._results[mix, case] = result
+                self.played[mix, case] = result
                 self.work += result.work
                 self.tried.add(mix)
-            yield self._results[trial]
+            yield self.played[trial]
 
     def failure(self, mix: Mix, excuses: Excuses, *, in_order: bool = False) -> Case | None:
         """A case that the mix does not stand. `in_order` tries it without a loss first."""
