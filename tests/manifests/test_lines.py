@@ -1,6 +1,8 @@
 import gzip
+import io
 import json
 import pickle
+import random
 
 import pytest
 
@@ -74,3 +76,13 @@ def test_logs_do_not_shift_lines(save, monkeypatch):
     log += "no newline==== END logs for container c of pod n/p ====\n"
     found = read([save(f"{json.dumps(pod('a'))}\n{log}{json.dumps(pod('b'))}")])
     assert [each.source().line for each in found.objects] == [1, 54]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_chunks_of_utf_8_are_the_text_however_they_are_cut(monkeypatch, seed):
+    rng = random.Random(seed)
+    monkeypatch.setattr(text, "CHUNK", rng.randint(1, 9))
+    pieces = [b"a" * 1020, b"b", *(each.encode() for each in "é€😀"), b"\x80", b"\xe2\x82", b"\xff"]
+    data = b"text" + b"".join(rng.choices(pieces, k=300))
+    chunks = text.read_chunks(io.BytesIO(data), "input", lambda _: None)
+    assert b"".join(chunks) == data.decode(errors="replace").encode()

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from bayplan.errors import Source
 from bayplan.objects.codec import document_of, to_builtins
 from bayplan.objects.maps import Labels
-from bayplan.objects.meta import Document, Object, Origin, OwnerReference, Path, find_condition
+from bayplan.objects.meta import SIMULATED_UID, Document, Object, Origin, OwnerReference, Path, find_condition
 from bayplan.objects.pods import Pod
 from bayplan.objects.workloads import PodTemplate
 from bayplan.store import Store
@@ -40,7 +40,11 @@ def children(store: Store, owner: Object, kind: type[T]) -> list[T]:
     found = [
         obj
         for obj in store.dependents(owner.metadata.uid)
-        if isinstance(obj, kind) and controlled_by(obj, owner)
+        if isinstance(obj, kind)
+        and (
+            ((owners := obj.metadata.owner_references)[0].controller and len(owners) == 1)
+            or controlled_by(obj, owner)
+        )
     ]
     return sorted(found, key=by_age) if len(found) > 1 else found
 
@@ -48,7 +52,8 @@ def children(store: Store, owner: Object, kind: type[T]) -> list[T]:
 def by_age(obj: Object) -> tuple[datetime, str]:
     meta = obj.metadata
     # Simulated uids count up, which orders the objects of one virtual instant.
-    return meta.creation_timestamp or LONG_AGO, meta.name if obj.from_cluster else meta.uid
+    is_dumped = meta.uid and not meta.uid.startswith(SIMULATED_UID)
+    return meta.creation_timestamp or LONG_AGO, meta.name if is_dumped else meta.uid
 
 
 def with_controller(obj: T, controller: OwnerReference | None) -> T:

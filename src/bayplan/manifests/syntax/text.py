@@ -49,10 +49,7 @@ def _decoded(counted: _Counted, name: str, report: Callable[[int], None]) -> Ite
             packed = stream.read()
             counted = _Counted(io.BytesIO(packed))
             stream = gzip.GzipFile(fileobj=counted)
-        # kubectl too replaces the bytes that it cannot decode.
-        text = io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)[:4]), "replace", newline="\n")
-        # A chunk ends with its line, unless that is very long, so that no log marker is cut in two.
-        while chunk := text.read(CHUNK) + text.readline(1024):
+        for chunk in _as_utf_8(stream):
             if packed and size:
                 _check_unpacked_size(packed, name)
                 packed = b""
@@ -60,13 +57,36 @@ def _decoded(counted: _Counted, name: str, report: Callable[[int], None]) -> Ite
             if size > MAX_FILE_BYTES:
                 problem = f"it holds more than {MAX_FILE_BYTES // GIB} GiB"
                 raise InputError(problem, Source(name), "Dump only the kinds that bear on scheduling.")
-            # Files joined with `cat` keep their byte order marks.
-            yield chunk.replace("\n\ufeff", "\n").removeprefix("\ufeff").encode()
+            yield chunk
             report(counted.count)
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise InputError("the gzip data is cut short or damaged", Source(name), "Copy it again.") from None
     except UnicodeError:
         raise InputError("this is not a text file", Source(name), "Give YAML or JSON.") from None
+
+
+def _as_utf_8(stream: Any) -> Iterator[bytes]:
+    """A chunk ends with its line, unless that is very long, so that no log marker is cut in two."""
+    encoding = json.detect_encoding(stream.peek(4)[:4])
+    # Nearly all chunks of a dump are ASCII, which needs no decoding.
+    while encoding == "utf-8" and (plain := stream.read(CHUNK) + stream.readline(1024)):
+        if not plain.isascii():
+            # Any character that is cut in two ends within three more bytes, which all begin with 0b10.
+            for _ in range(3):
+                if b"\x80" <= stream.peek(1)[:1] < b"\xc0":
+                    plain += stream.read(1)
+            plain = _without_marks(plain.decode(errors="replace"))
+        if plain:
+            yield plain
+    # kubectl too replaces the bytes that it cannot decode.
+    text = io.TextIOWrapper(stream, encoding, "replace", newline="\n")
+    while chunk := text.read(CHUNK) + text.readline(1024):
+        yield _without_marks(chunk)
+
+
+def _without_marks(text: str) -> bytes:
+    """Files joined with `cat` keep their byte order marks."""
+    return text.replace("\n\ufeff", "\n").removeprefix("\ufeff").encode()
 
 
 def _check_unpacked_size(packed: bytes, name: str) -> None:
