@@ -20,7 +20,7 @@ reads `fast_paths.enabled` where it begins, so a test can ask a question both wa
 - keeping the workload of a controller's pods, in `simulation/journal.py`;
 - judging a stranded pod's successor without a fork, in `findings/stakes/shortages.py`;
 - lineups that outlive the rows, and that a world prepares for its forks, in `scheduler/cache/cluster.py`;
-- not judging pods that no mix can help while `size` searches, in `sizing/trials.py`;
+- not judging the pods that wait while `size` searches, in `sizing/trials.py`;
 - joining the runs of `size --shrink` into one, in `sizing/shrinking.py`.
 
 The switch has no say in when a waiting pod is tried again, which is in `scheduler/sleepers.py`: each attempt

@@ -12,6 +12,7 @@ from bayplan.engine.inputs import read
 from bayplan.results.sizing import Asked
 from bayplan.simulation.question import Change, Question
 from bayplan.sizing import shrinking, trials
+from bayplan.sizing.growth import Candidate, grow
 from bayplan.sizing.margins import room_for_losses
 from bayplan.sizing.pools import read_pools
 from bayplan.sizing.trials import Examiner, MixEvaluator
@@ -125,9 +126,9 @@ def test_in_a_divided_cluster_size_equals_exhaustive_search(seed):
         assert works(case, cluster, answer.add)
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_the_search_need_not_judge_what_is_out_of_reach(seed, monkeypatch):
-    case = divided(seed)._replace(survive=ZONE if seed % 2 else None)
+@pytest.mark.parametrize("seed", range(20))
+def test_the_search_need_not_judge_the_pods_that_wait(seed, monkeypatch):
+    case = generate(seed) if seed > 7 else divided(seed)._replace(survive=ZONE if seed % 2 else None)
     options = {"pool": case.pools, "price": case.price, "maximum": case.maximum, "survive": case.survive}
     plain = as_json(ask("size", case.objects, case.change, **options))
     monkeypatch.setattr(trials, "_MANY_NODES", 0)
@@ -221,3 +222,14 @@ def test_the_advice_on_losses_asks_for_more_than_has_failed():
         list(evaluator.results([(mix, case) for case in evaluator.cases(mix)]))
     advice = list(room_for_losses(evaluator, (4, 4, 0), frozenset(), 0))
     assert [math.ceil(amount / gives.max()) for gives, amount in advice] == [4, 4, 3]
+
+
+def test_a_large_mix_grows_in_large_steps_after_a_loss():
+    """Each new node holds one pod, and the loss of the old zone needs 40 of them."""
+    objects = [node("old", "40", zone="a"), deployment("web", 40, cpu="1")]
+    cluster = bayplan.load(objects)._loaded
+    pools = read_pools(cluster.rest(0).run.world, [node("small", "1", zone="b")], (), (), (), [])
+    evaluator = MixEvaluator(cluster, Question(Change()), pools, Asked(ZONE, 0, 1))
+    assert grow(evaluator, Candidate((39,)), [100], {}).mix == (43,)
+    assert grow(evaluator, Candidate((39,)), [41], {}).mix == (41,)
+    assert ask("size", objects, pool=node("small", "1", zone="b"), survive=ZONE).add == {"small": 40}

@@ -30,6 +30,9 @@ from bayplan.wording import count, domain_noun, sentence
 # For one case. From the third round on, each adds twice as much for what is missing as the last.
 _MOST_ROUNDS = 12
 _MOST_EXPLAINED = 20
+# A loss shuffles many pods, and the few that are left over understate what it lacks. So a round adds at
+# least one part in so many of the mix, and trimming takes back what was too much.
+_LEAST_STEP_AFTER_A_LOSS = 8
 # Besides pods that lack room, only these can go away when pods are placed otherwise.
 _SWAYED_BY_NODES = (
     Code.POD_LOST,
@@ -70,6 +73,8 @@ def grow(
         turn = rounds[case.seed, case.where]
         shortfall = _Shortfall(evaluator, candidate, case, most, left_out)
         if turn <= _MOST_ROUNDS and any(more := shortfall.cure(factor=2 ** max(turn - 2, 0))):
+            if case.lost:
+                more = shortfall.at_least(more, sum(candidate.mix) // _LEAST_STEP_AFTER_A_LOSS)
             candidate.fell_short = candidate.mix
             candidate.mix = tuple(has + extra for has, extra in zip(candidate.mix, more, strict=True))
         else:
@@ -125,6 +130,11 @@ class _Shortfall:
         """The cheapest nodes to add for the reserve, and for `factor` times the pods that wait."""
         constraints = [*self._for_pods(factor), *map(self._for_reserve, self._shortages)]
         return Covering(constraints, [pool.price for pool in self._pools], self._may_add).solve().mix
+
+    def at_least(self, more: Mix, nodes: int) -> Mix:
+        """A cure, scaled up to about so many nodes as far as the maximums allow."""
+        times = max(1, nodes / sum(more))
+        return tuple(min(round(each * times), most) for each, most in zip(more, self._may_add, strict=True))
 
     def _for_pods(self, factor: int) -> list[Constraint]:
         waiting = [each for problem in self._problems for each in self._waiting(problem)]

@@ -23,7 +23,7 @@ from bayplan.simulation.question import Change, Nodes, Outage, Question
 from bayplan.sizing.pools import Mix, Pool
 from bayplan.sizing.reach import out_of_reach
 from bayplan.sizing.reserve import ReserveShortage, Stock, shortages, stocks_of
-from bayplan.sizing.troubles import owed_by, problems_of, waiting_pods
+from bayplan.sizing.troubles import owed_by, problems_of
 
 AT_REST = ""
 # Stands for every domain that only one new node is in, since their names come and go with the mix.
@@ -83,15 +83,13 @@ class CaseResult(NamedTuple):
 class Examiner:
     """The task that plays one case. It and its result can be pickled."""
 
-    def __init__(
-        self, stocks: tuple[Stock, ...], percent: float, unjudged: frozenset[str] = frozenset()
-    ) -> None:
-        self.stocks, self.percent, self.unjudged = stocks, percent, unjudged
+    def __init__(self, stocks: tuple[Stock, ...], percent: float, judges: bool = True) -> None:
+        self.stocks, self.percent, self.judges = stocks, percent, judges
         # A case that fails is mostly looked at again at once, to see what it lacks.
         self._latest: Assessment | None = None
 
     def __reduce__(self) -> tuple[type[Examiner], tuple[object, ...]]:
-        return Examiner, (self.stocks, self.percent, self.unjudged)
+        return Examiner, (self.stocks, self.percent, self.judges)
 
     def __call__(self, cluster: LoadedCluster, question: Question) -> CaseResult:
         return self.result(self.assess(cluster, question))
@@ -103,7 +101,10 @@ class Examiner:
             if was_large:
                 # It has lived long enough to be passed over by all but the rarest collections.
                 gc.collect()
-            self._latest = assess(question, *cluster.play(question), unjudged=self.unjudged)
+            baseline, run = cluster.play(question)
+            waiting = () if self.judges else run.world.store.pods_on("")
+            unjudged = {run.journal.subject(pod).ref for pod in waiting}
+            self._latest = assess(question, baseline, run, unjudged=unjudged)
         return self._latest
 
     def result(self, assessment: Assessment) -> CaseResult:
@@ -112,8 +113,7 @@ class Examiner:
             troubles.setdefault(problem.subject.ref, problem.summary)
         for shortage in self.shortages(assessment):
             troubles[shortage.stock] = f"Only {shortage}."
-        _, problems = assessment.builder.sorted()
-        is_whole = not any(each.subject.ref in self.unjudged and waiting_pods(each) for each in problems)
+        is_whole = self.judges or not assessment.run.world.store.pods_on("")
         return CaseResult(summary_of(assessment), troubles, work_of(assessment.run, ()), is_whole)
 
     def shortages(self, assessment: Assessment) -> list[ReserveShortage]:
@@ -180,10 +180,10 @@ class MixEvaluator:
 
     @contextmanager
     def searching(self) -> Iterator[None]:
-        """Meanwhile it does not ask why pods wait that are out of reach. Results that lack it are dropped."""
+        """Meanwhile it does not ask why pods wait, in a large cluster. Results that lack it are dropped."""
         whole = self.examiner
-        if fast_paths.enabled and len(self.nodes) >= _MANY_NODES and self.out_of_reach:
-            self.examiner = Examiner(whole.stocks, whole.percent, self.out_of_reach)
+        if fast_paths.enabled and len(self.nodes) >= _MANY_NODES:
+            self.examiner = Examiner(whole.stocks, whole.percent, judges=False)
         try:
             yield
         finally:
