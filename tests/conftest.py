@@ -37,6 +37,12 @@ if sys.platform == "win32":
     ]
 
 
+@pytest.fixture
+def no_look_ahead(monkeypatch):
+    """For a test that counts what the run of a change does."""
+    monkeypatch.setattr("bayplan.checking.ahead.touched_by", lambda _run: ([], []))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def no_unasked_processes():
     """The clock decides when runs move to other processes, where a test's counters would not see them."""

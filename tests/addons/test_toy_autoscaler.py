@@ -160,7 +160,7 @@ def web(replicas, **spec):
 
 
 class TestNewNodes:
-    def test_the_answer_counts_and_prices_them(self):
+    def test_the_answer_counts_and_prices_them(self, no_look_ahead):
         answer = ask("plan", [own("n0"), toy(), web(1)], web(3))
         assert headline(answer) == "The change goes through in 1m40s, on 2 new t.large, about $0.38 an hour."
         assert as_json(answer)["nodesAdded"] == [
@@ -222,7 +222,7 @@ class TestNewNodes:
         places = {each.name[:3]: each.node for each in answer.pods if each.ready and not each.deleted}
         assert (answer.verdict, places) == ("ok", {"api": "n0", "web": "main-1"})
 
-    def test_nodes_that_join_at_one_moment_cost_one_new_table(self, monkeypatch):
+    def test_nodes_that_join_at_one_moment_cost_one_new_table(self, monkeypatch, no_look_ahead):
         cluster, sizes, lay_out = bayplan.load(own("n0"), toy(main="most=30")), [], Cluster._lay_out
         monkeypatch.setattr(Cluster, "_lay_out", lambda self: (lay_out(self), sizes.append(self.nodes.size)))
         bayplan.plan(cluster, [web(21), workload("DaemonSet", "agent")], seed=0)

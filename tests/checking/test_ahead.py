@@ -101,6 +101,14 @@ def test_one_that_is_not_certain_says_so_and_is_unknown_if_strict():
     assert (waived.verdict, waived.warnings) == ("blocked", ())
 
 
+def test_a_strict_fix_that_leaves_a_trap_says_so_and_comes_last():
+    cluster = [*nodes(), quota(**{"requests.cpu": "3"}), deployment("web", 2, cpu="1")]
+    fixes = ask("plan", cluster, deployment("web", 2, cpu="1500m"), strict=True).findings[0].fixes
+    leaves = ["It leaves a trap" in each.gives_up for each in fixes]
+    assert (leaves[0], leaves[-1]) == (False, True)
+    assert "At the next rollout" in fixes[-1].gives_up
+
+
 def test_full_load_only_warns():
     target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
     spec = {"scaleTargetRef": target, "minReplicas": 1, "maxReplicas": 20}

@@ -38,6 +38,9 @@ def proved(args, folder):
             assert fix["givesUp"]
             after = replayed(args, fix, folder)
             assert key not in {(each["object"], each["code"]) for each in after["findings"]}, fix
+            if "It leaves a trap" in fix["givesUp"]:
+                assert {code for _, code in blocking(after)} == {"trap-set"}, fix
+                continue
             assert blocking(after).keys() <= found.keys(), fix
             assert after["verdict"] == "ok" or len(found) > 1, fix
     return list(found.values())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Literal, TypeVar, Unpack
 
 from msgspec.structs import replace
@@ -222,8 +223,13 @@ def _fixed(cluster: LoadedCluster, answer: A, question: Question, each: str | No
         return answer
     from bayplan.fixes.answer import with_fixes
 
+    still_blocks = None
+    if question.strict and question.action is None:
+        from bayplan.checking.ahead import trap_in
+
+        still_blocks = partial(trap_in, cluster)
     with step("Looking for fixes"):
-        answer = with_fixes(cluster, answer, question, each=each)
+        answer = with_fixes(cluster, answer, question, each=each, still_blocks=still_blocks)
     if cluster.recipe.replies is None:
         return answer
     return answer.replaced(findings=tuple(map(_with_caution, answer.findings)))

@@ -11,6 +11,7 @@ from bayplan.checking.look import Look
 from bayplan.checking.touched import touched_by
 from bayplan.checking.traps import gather, with_common_causes
 from bayplan.engine.cluster import LoadedCluster
+from bayplan.engine.sweep import answer
 from bayplan.engine.work import PER_EVENT, work_of
 from bayplan.findings.unknowns.waivers import idle_waivers
 from bayplan.objects.meta import Object
@@ -18,6 +19,7 @@ from bayplan.objects.workloads import Deployment
 from bayplan.results.answers import NotModelled, Outcome
 from bayplan.results.check import Trap
 from bayplan.results.problems import Code, Problem
+from bayplan.simulation.question import Question
 from bayplan.wording import count
 
 # In the units of `work_of`: for the run that the answer shows, and for all the others.
@@ -53,6 +55,15 @@ def looking_ahead(cluster: LoadedCluster, outcome: Outcome, *, fixes: bool) -> O
     # A waiver may have named nothing until now.
     idle = set(idle_waivers(asked.harmless, ())) - set(idle_waivers(asked.harmless, look.waived))
     return outcome.replaced(warnings=tuple(each for each in outcome.warnings if each not in idle))
+
+
+def trap_in(cluster: LoadedCluster, question: Question) -> str:
+    """For a strict `plan` with a fix made: a sentence on the first trap that it then blocks on, if any."""
+    outcome = answer(cluster, question)
+    if outcome.verdict == "blocked" or question.change is None:
+        return ""
+    trap = next((it for it in looking_ahead(cluster, outcome, fixes=False).findings if it.blocking), None)
+    return f"It leaves a trap, on which --strict blocks. {trap.summary}" if trap else ""
 
 
 def _under_other_seeds(

@@ -15,7 +15,6 @@ from bayplan.controllers.workloads.job_rules import ending
 from bayplan.controllers.workloads.kinds import scale_of, workload_kind
 from bayplan.controllers.workloads.owners import children
 from bayplan.findings.unknowns.control_plane import control_plane_nodes
-from bayplan.fixes.remedy import nested
 from bayplan.manifests import MAX_REPLICAS
 from bayplan.objects.codec import document_of
 from bayplan.objects.meta import Object
@@ -69,7 +68,9 @@ def rollout(store: Store, status: WorkloadStatus) -> Probe | None:
     has_template = workload.origin is not None and field_at(document_of(workload), *path, "spec")
     if not has_template or (isinstance(workload, Workload) and not isinstance(workload, CronJob)):
         return None
-    patch = nested({(*path, "metadata", "annotations", RESTARTED_AT): "now"})
+    patch: object = "now"
+    for name in reversed((*path, "metadata", "annotations", RESTARTED_AT)):
+        patch = {name: patch}
     jobs = children(store, workload, Job) if isinstance(workload, CronJob) else []
     unfinished = tuple(job.ref for job in jobs if not ending(job))
     return Probe("rollout", ref, Change(patches=(Patch(ref, patch),), deletes=unfinished))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -59,10 +59,18 @@ class _Blocking(NamedTuple):
     problem: Problem
 
 
-def with_fixes(cluster: LoadedCluster, answer: A, question: Question, *, each: str | None = None) -> A:
+def with_fixes(
+    cluster: LoadedCluster,
+    answer: A,
+    question: Question,
+    *,
+    each: str | None = None,
+    still_blocks: Callable[[Question], str] | None = None,
+) -> A:
     """The answer, in which each blocking finding has its fixes or a note on why it has none.
 
     `question` and `each` are as they were asked. A fix must work in every run that the answer played.
+    `still_blocks` is as in `Replays`.
     """
     pairs = zip(answer.findings, answer.problems, strict=True)
     blocking = [_Blocking(finding, problem) for finding, problem in pairs if finding.blocking]
@@ -83,6 +91,7 @@ def with_fixes(cluster: LoadedCluster, answer: A, question: Question, *, each: s
         unfixed=unfixed,
         allowance=Allowance(allowance),
         estimate=estimate,
+        still_blocks=still_blocks if len({each.finding.object for each in blocking}) == 1 else None,
     )
     if played_runs > asked_runs:
         # Seeds that nobody asked for are played only for a fix that has passed the rest.

@@ -16,7 +16,7 @@ from bayplan.fixes.offer import offer, summary_of
 from bayplan.fixes.remedies import is_final
 from bayplan.fixes.remedies.context import FixContext
 from bayplan.fixes.remedies.source import sources_of
-from bayplan.fixes.remedy import Bundle
+from bayplan.fixes.remedy import Bundle, with_remedies
 from bayplan.fixes.replays import AllowanceSpent, Replays
 from bayplan.fixes.search import MOST_FIXES, Search, rank_of
 from bayplan.fixes.trial import (
@@ -125,6 +125,12 @@ class FindingSearch:
             offer(self._run, each, early=each in search.early, new_nodes=nodes[id(each)])
             for each in self.found
         ]
+        if self._replays.still_blocks:
+            asked = (with_remedies(self._replays.question, each) for each in self.found)
+            pairs = sorted(
+                zip(map(self._replays.still_blocks, asked), fixes, strict=True), key=lambda it: bool(it[0])
+            )
+            fixes = [replace(fix, gives_up=f"{fix.gives_up} {why}".strip()) for why, fix in pairs]
         return replace(self._finding, fixes=tuple([first, *fixes][not first :][:MOST_FIXES]))
 
 

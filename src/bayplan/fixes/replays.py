@@ -60,6 +60,8 @@ class Replays(Struct):
     estimate: int
     # As `variants`, with the seeds that the command plays unasked.
     further: Callable[[Question], list[Question]] | None = None
+    # For a question with a fix made: a sentence on why its command would block all the same, or none.
+    still_blocks: Callable[[Question], str] | None = None
     # The places, among those, of the runs in which a fix has failed. Every trial plays them.
     _failed_runs: list[int] = field(default_factory=list)
     # By the name of the bundle.

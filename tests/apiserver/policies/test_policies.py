@@ -132,7 +132,7 @@ def test_one_pod_of_a_template_may_be_denied_by_its_name():
     assert verdict(policy("object.metadata.name != 'db-2'"), workload("StatefulSet", "db", 3)) == "blocked"
 
 
-def test_the_pods_of_one_template_share_an_evaluation(monkeypatch):
+def test_the_pods_of_one_template_share_an_evaluation(monkeypatch, no_look_ahead):
     calls, decide = [], enforcer.decide
     monkeypatch.setattr(enforcer, "decide", lambda *args: calls.append(1) or decide(*args))
     assert verdict(policy(NO_LATEST), deployment("web", 40, cpu="10m")) == "ok"

@@ -243,7 +243,7 @@ def test_fixes(spec, summaries):
     assert "hunter2" not in as_text(answer, verbose=True)
 
 
-def test_no_document_is_parsed_where_nothing_could_be_wrong(monkeypatch):
+def test_no_document_is_parsed_where_nothing_could_be_wrong(monkeypatch, no_look_ahead):
     parsed = []
     monkeypatch.setattr(uses, "uses_of_spec", lambda spec: parsed.append(spec) or uses.NO_USES)
     plain = [pod(f"p{index}") for index in range(20)]
