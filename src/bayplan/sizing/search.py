@@ -236,10 +236,8 @@ class _Trimming:
     def run(self, bound: int) -> bool:
         """Trim toward the lower bound, and say whether the mix is then proved to be the cheapest."""
         if self._cost > bound:
-            grown = self._candidate.mix
+            self._bisect()
             self._balance_losses()
-            if self._candidate.mix == grown:
-                self._bisect()
             self._level(bound)
         return self._cost <= bound or self._descend() or self._all_cheaper_have_failed()
 
