@@ -14,6 +14,8 @@ reads `fast_paths.enabled` where it begins, so a test can ask a question both wa
 - its kept lineups and its trials on columns, in `scheduler/cache/lesser.py` and `lineup_table.py`;
 - the rejections of many nodes at once, in `scheduler/explanation.py`;
 - passing over the nominated pods that no filter minds, in `scheduler/shape.py`;
+- the volumes that a baseline indexes for its forks, in `scheduler/scheduler.py`;
+- in `check`, a rollout that stands for a replacement, and pods that go unjudged, in `checking/`;
 - starting pods as a batch, in `kubelet/kubelet.py`;
 - counting a few pods without a pass over the nodes, in `scheduler/cache/domain_counts.py`;
 - sparing watchers the changes that cannot concern them, and keeping what selects a pod, in `store/store.py`;

@@ -8,6 +8,7 @@ import pytest
 import bayplan
 from bayplan import fast_paths
 from bayplan.checking import answer as checking
+from bayplan.checking import crowds
 from tests.support.answers import as_json, as_text, ask
 from tests.support.builders import (
     HOST,
@@ -184,6 +185,27 @@ def test_a_rollout_stands_for_a_replacement_only_where_that_ends_alike(seed, mon
     assert [quick[name] for name in ("findings", "checks")] == [
         plain[name] for name in ("findings", "checks")
     ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pods_that_go_unjudged_have_the_causes_that_judging_gives(seed, monkeypatch):
+    monkeypatch.setattr(crowds, "_MANY_WAITING", 0)
+    monkeypatch.setattr(crowds, "_JUDGED_OF_EACH", 1)
+    rng, cluster = random.Random(seed), zoned(4)
+    for index in range(12):
+        rule = rng.choice(
+            [{}, {}, {"nodeSelector": {ZONE: "a"}}, {"affinity": anti_affinity(f"app-{index}")}]
+        )
+        cluster.append(deployment(f"app-{index}", 2, cpu="600m", **rule))
+
+    def causes():
+        traps = bayplan.check(bayplan.load(cluster), seed=0, fixes=False).traps
+        return [(each.id, each.blocking, each.stake, set(each.workloads), each.checks) for each in traps]
+
+    quick = causes()
+    with fast_paths.disabled():
+        assert causes() == quick
+    assert any(each[0].startswith("no-room/zone") for each in quick)
 
 
 def test_full_load_only_warns_even_if_strict():

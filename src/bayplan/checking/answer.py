@@ -122,7 +122,7 @@ def _play(cluster: LoadedCluster, asked: Question, scope: Scope, some: list[Prob
         some, run_all(cluster, some, partial(play_at_rest, asked, scope), label=label), strict=True
     ):
         results.append(pair)
-        causes.update(hit.cause.id for hit in pair[1].hits if hit.finding.blocking)
+        causes.update(hit.cause.family or hit.cause.id for hit in pair[1].hits if hit.finding.blocking)
     return results
 
 

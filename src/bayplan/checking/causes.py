@@ -5,13 +5,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from bayplan.apiserver import Refusal
-from bayplan.findings.unschedulable.causes import group_nodes
 from bayplan.findings.unschedulable.unplaced import Unplaced
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
 from bayplan.results.check import BY_DESIGN, CheckName
 from bayplan.results.problems import Code, Problem
-from bayplan.scheduler.rejections import ClaimProblem, Shortage
+from bayplan.scheduler.rejections import ClaimProblem
 from bayplan.store import Store
 
 # The first related object is at fault.
@@ -36,6 +35,8 @@ class TrapCause(NamedTuple):
     is_shared: bool = False
     # For a rule of the workload's own: the id under which it joins others, if only a loss springs it.
     family: str = ""
+    # For a lack of room: a selector of the nodes that lack it, unless all do.
+    place: str = ""
 
 
 def cause_of(problem: Problem, check: CheckName, store: Store, *, is_grave: bool) -> TrapCause:
@@ -53,10 +54,10 @@ def cause_of(problem: Problem, check: CheckName, store: Store, *, is_grave: bool
     if code in _ALIKE:
         return TrapCause(f"{code}/{squeeze}" if code is Code.PINNED_BY_DISK else code.value)
     if isinstance(cause, Unplaced):
-        if not problem.unknowns and _lacks_room(cause):
-            return TrapCause(
-                f"no-room/{squeeze}/{_place(cause.pods[0], store)}", is_shared=check in _SQUEEZES
-            )
+        # Pods go unjudged only where many wait.
+        if not problem.unknowns and (cause.lacks_room or not (cause.judgement or cause.gang)):
+            place = _place(cause.pods[0], store)
+            return TrapCause(f"no-room/{squeeze}/{place or 'any'}", is_shared=check in _SQUEEZES, place=place)
         family = f"placement-rule/{squeeze}" if check in _LOSSES else ""
         return TrapCause(f"placement-rule/{problem.subject.ref}", family=family)
     return TrapCause(f"{code}/{problem.subject.ref}")
@@ -70,16 +71,6 @@ def _waits_for_its_claim(problem: Problem) -> bool:
     return any(isinstance(each, ClaimProblem) and each.kind == "in-use" for each in said)
 
 
-def _lacks_room(cause: Unplaced) -> bool:
-    """Whether some node would take the pod if it had less to run. Pods go unjudged only where many wait."""
-    if cause.judgement is None:
-        return True
-    return cause.wants_a_node and any(
-        all(isinstance(it := said[0].rejection, Shortage) and it.allocatable for said in group.reasons)
-        for group in group_nodes(cause.judgement)
-    )
-
-
 def _place(pod: Pod, store: Store) -> str:
     """The nodes that it may run on, as a selector without the terms that every node meets."""
     nodes, required = store.all(Node), pod.spec.affinity.node_affinity.required
@@ -90,4 +81,4 @@ def _place(pod: Pod, store: Store) -> str:
     ]
     if required and not all(required.matches(node.key, node.metadata.labels) for node in nodes):
         terms.append(str(required))
-    return ",".join(terms) or "any"
+    return ",".join(terms)

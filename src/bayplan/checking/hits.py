@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from bayplan.checking.causes import TrapCause, cause_of
+from bayplan.checking.crowds import short_of_room
 from bayplan.checking.probes import Probe
 from bayplan.checking.scope import Scope
 from bayplan.engine.cluster import LoadedCluster
@@ -17,6 +18,7 @@ from bayplan.errors import InputError
 from bayplan.findings.assessment import Assessment, assess
 from bayplan.findings.assumptions import assumptions
 from bayplan.findings.baseline import Baseline
+from bayplan.findings.unschedulable.unplaced import Unplaced
 from bayplan.results.answers import Finding
 from bayplan.results.check import Stake
 from bayplan.results.problems import Code, Problem
@@ -39,6 +41,8 @@ class Hit(NamedTuple):
     work: int
     # Whether its workload is short of pods before the probe, and has been tried itself.
     is_already: bool = False
+    # Whether its finding only quotes the scheduler.
+    is_unjudged: bool = False
 
     @property
     def likeness(self) -> object:
@@ -86,7 +90,7 @@ def play(baseline: Baseline, probe: Probe, asked: Question, scope: Scope) -> Pla
             run.act(probe.action)
     except InputError as error:
         return Played(skipped=error.problem, work=PER_REPLAY)
-    assessment = assess(question, baseline, run)
+    assessment = assess(question, baseline, run, unjudged=short_of_room(run))
     assessment.builder.add_unknowns(digested := digested_unknowns(run))
     digested = [each for each in digested if each in assessment.builder.affecting]
     found = list(zip(*assessment.builder.sorted(), strict=True))
@@ -150,7 +154,9 @@ def _hits(
         is_certain = (finding.blocking or not is_grave) and ref not in unsure
         before = assessment.baseline.statuses.get(ref)
         is_already = is_grave and ref == probe.target and before is not None and before.missing > 0
-        yield Hit(probe, assessment.question.seed, finding, cause, stake, is_certain, work, is_already)
+        is_unjudged = isinstance(problem.cause, Unplaced) and problem.cause.judgement is None
+        seed = assessment.question.seed
+        yield Hit(probe, seed, finding, cause, stake, is_certain, work, is_already, is_unjudged)
 
 
 def _stake(problem: Problem, assessment: Assessment) -> Stake:

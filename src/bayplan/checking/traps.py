@@ -41,7 +41,7 @@ def _rank_of_hit(hit: Hit) -> tuple[object, ...]:
     check = hit.probe.check
     weight = hit.stake == "warning", not hit.is_certain, WORDS[check].tier, _STAKES.index(hit.stake)
     is_bystander = hit.probe.change is not None and hit.probe.target != hit.finding.object
-    return *weight, is_bystander, _CHECKS.index(check), hit.work
+    return *weight, is_bystander, _CHECKS.index(check), hit.work, hit.is_unjudged
 
 
 def with_common_causes(hits: Sequence[Hit]) -> list[Hit]:
@@ -103,11 +103,12 @@ def _trap(hits: Sequence[Hit], *, new: bool, blocking: bool, new_in: str | None)
     checks: dict[CheckName, int] = {check: numbers[check] for check in _CHECKS if numbers[check]}
     related = dict.fromkeys((*workloads, *[ref for hit in hits for ref in hit.finding.related]))
     since = (f"This is new under Kubernetes {new_in}.",) if new_in and lead.probe.check != "upgrade" else ()
+    where = [f"Room runs out on the nodes with {lead.cause.place}."] * bool(lead.cause.place)
     return Trap(
         finding.code,
         at_fault,
         f"{_when(lead, at_fault)}: {finding.summary}",
-        (*finding.details, *since, *_reach(workloads, nodes, zones, checks)),
+        (*where, *finding.details, *since, *_reach(workloads, nodes, zones, checks)),
         new,
         blocking,
         None if lead.cause.culprit else finding.source,

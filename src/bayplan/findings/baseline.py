@@ -39,6 +39,7 @@ class Baseline:
         self.problems = [*diagnostician.refusals(), *self.workload_problems]
         self.codes = {(problem.subject.ref, problem.code) for problem in self.problems}
         self.unmodelled = Unmodelled(run.world, run.world.store.all_but_pods(), pods)
+        run.world.scheduler.prepare_for_forks()
         drew = run.world.api.random.getstate() != random.Random(run.question.seed).getstate()
         # Whether every seed comes to this very rest.
         self.holds_for_every_seed = not drew and not any(event.reason == "Started" for event in run.events)

@@ -14,6 +14,7 @@ from bayplan.objects.gangs import PodGroup
 from bayplan.objects.meta import Object
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
+from bayplan.objects.storage import PersistentVolume
 from bayplan.scheduler.cache.cluster import Cluster, only_tainted
 from bayplan.scheduler.config import SchedulerConfig
 from bayplan.scheduler.decisions import Placement, Unschedulable
@@ -349,6 +350,13 @@ class Scheduler:
         if not pod.spec.node_name:
             return *profile.unknowns, *unseen_provider(pod, self.cluster)
         return profile.unknowns
+
+    def prepare_for_forks(self) -> None:
+        """Index the volumes now, or each fork that places a pod with a disk would. No decision changes."""
+        if fast_paths.enabled and self.cluster.store.all(PersistentVolume):
+            from bayplan.scheduler.plugins.storage.volumes import VolumeIndex
+
+            self.cluster.tracker(VolumeIndex)
 
     def judge(self, pod: Pod, rng: random.Random) -> Judgement:
         """Filter and score every node for one pod that has none. Nothing is changed."""

@@ -41,6 +41,10 @@ class NodeGroup(Struct, frozen=True):
         return _rank(self.reasons[0][0])
 
     @property
+    def is_only_full(self) -> bool:
+        return all(isinstance(it := said[0].rejection, Shortage) and it.allocatable for said in self.reasons)
+
+    @property
     def words(self) -> str:
         if state := _state(self.reasons[0][0]):
             return state

@@ -115,7 +115,8 @@ class Placements:
             )
         judgement, groups, pinning, details = study
         wants_a_node = not belongs_to_node(pod) and a_new_node_could_help(groups)
-        cause = Unplaced(pods, judgement, wants_a_node, details=details)
+        lacks_room = wants_a_node and any(group.is_only_full for group in groups)
+        cause = Unplaced(pods, judgement, wants_a_node, details=details, lacks_room=lacks_room)
         code, clause = Code.UNSCHEDULABLE, finds_none
         if not groups:
             had_nodes = any(each.removals for each in self._world.autoscalers)

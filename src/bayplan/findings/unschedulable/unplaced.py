@@ -54,6 +54,8 @@ class Unplaced(Struct, frozen=True):
     prospects: Prospects = ()
     # The sentences that tell what the nodes have against it.
     details: tuple[str, ...] = ()
+    # Whether some node would take the pod if it had less to run.
+    lacks_room: bool = False
 
     @property
     def refusals(self) -> list[PoolRefusal]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from bayplan.apiserver.admission.gated_fields.search import FieldSearch, GatedUse, search_for
 from bayplan.apiserver.admission.gated_fields.table import (
@@ -32,8 +32,8 @@ class GatedFields:
         self._searches: dict[str, FieldSearch] = {}
         # The objects from a cluster, which never change.
         self.dumped: Store | None = None
-        # Replaced and never changed, so that forks can share it.
-        self._shown: Mapping[Gate, bool] = {}
+        # What those show. All forks share it, and any may add to it.
+        self._shown: dict[Gate, bool] = {}
         # What has been warned of: each gate once for the hand-written cluster, and once for each template.
         self._told: frozenset[tuple[Gate, object]] = frozenset()
 
@@ -64,7 +64,7 @@ class GatedFields:
             if any(each.gate is gate for each in IN_POD_SPECS):
                 kinds += POD_SPEC_PATHS
             uses = (use for kind in kinds for obj in dumped.of_kind(kind) for use in self._uses(obj))
-            self._shown = {**self._shown, gate: any(use.field.gate is gate for use in uses)}
+            self._shown[gate] = any(use.field.gate is gate for use in uses)
         return self._shown.get(gate, False)
 
     def _uses(self, obj: Object) -> tuple[GatedUse, ...]:
