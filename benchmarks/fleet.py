@@ -48,6 +48,7 @@ QUESTIONS = {
     "shrink": Question("size --shrink", 500, 12),
     "size": Question(f"size -f {{}}/blocked-20.json {POOLS}", 50, 6),
     "survive": Question(f"size --survive {ZONE} {POOLS}", 50, 10),
+    "check": Question("check", 500, 40),
 }
 
 
