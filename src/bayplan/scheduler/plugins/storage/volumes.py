@@ -187,6 +187,7 @@ class VolumeIndex(Tracker):
             column = table.following(earlier, column, changed, of)
         else:
             column = table.column(map(of, table.names))
+        column.flags.writeable = False
         self._rooms[driver] = column, table, set()
         return column
 
