@@ -13,10 +13,11 @@ from bayplan.objects.meta import Object
 from bayplan.objects.pods import Pod
 from bayplan.objects.policy import PodDisruptionBudget, ResourceQuota
 from bayplan.objects.resources import pod_requests
-from bayplan.objects.workloads import CronJob, DaemonSet, Deployment, PodTemplate, StatefulSet
+from bayplan.objects.workloads import CronJob, DaemonSet, Deployment, StatefulSet
 from bayplan.simulation.clients.apply import Applied
 from bayplan.simulation.run import Run
 from bayplan.simulation.subjects import is_subject, pods_of_subject, status_of, subject_of
+from bayplan.simulation.world import World
 from bayplan.store import Store
 
 # The kinds that have a say in the next pod of any workload in their namespace, or in the cluster.
@@ -58,23 +59,21 @@ def _only_rolls(run: Run, applied: Applied) -> bool:
     What fails after that did so before, or hangs on where ties have put the pods.
     """
     old, new = applied.before, applied.after
-    if not isinstance(old, _ROLLING) or not isinstance(new, _ROLLING) or _rules(old) != _rules(new):
+    if not isinstance(old, _ROLLING) or not isinstance(new, _ROLLING):
         return False
+    return not status_of(run.world, new).progress.old and _rules(run.before, old) == _rules(run.world, new)
+
+
+def _rules(world: World, workload: Deployment | StatefulSet | DaemonSet) -> object:
+    """How it rolls, and all that the model reads of its pods but for images and annotations."""
+    state, template = status_of(world, workload).progress, workload.spec.template
+    pace = state.desired, state.ready, state.held, state.strategy, state.max_surge, state.max_unavailable
+    spec = template.spec
+    containers = [replace(each, image="") for each in (*spec.init_containers, *spec.containers)]
     # Webhooks may have made more of a new annotation than the template shows.
-    sizes = (
-        {frozenset(pod_requests(pod.spec).items()) for pod in pods_of_subject(store, obj) if pod.active}
-        for store, obj in ((run.before.store, old), (run.world.store, new))
-    )
-    return next(sizes) == next(sizes) != set() and not status_of(run.world, new).progress.old
-
-
-def _rules(workload: Deployment | StatefulSet | DaemonSet) -> object:
-    """All that the model reads of its spec, but for images and annotations."""
-    template = workload.spec.template
-    pod = template.spec
-    containers = [replace(each, image="") for each in (*pod.init_containers, *pod.containers)]
-    rest = replace(workload.spec, template=PodTemplate()), replace(pod, containers=(), init_containers=())
-    return *rest, containers, template.metadata.labels
+    pods = (pod for pod in pods_of_subject(world.store, workload) if pod.active)
+    sizes = {frozenset(pod_requests(pod.spec).items()) for pod in pods}
+    return pace, replace(spec, containers=(), init_containers=()), containers, template.metadata.labels, sizes
 
 
 def _namespace(obj: Object) -> str:

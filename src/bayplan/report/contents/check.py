@@ -96,7 +96,7 @@ def _card(trap: Trap, medium: Medium, *, in_full: bool = False) -> Card:
         details, place = [*map(Text, why[:1]), *details[len(own) :]], ""
     elif trap.args:
         details += (
-            Text("To see it in full, on the same cluster:", aside=True),
+            Text("To see it in full, with your -c if you gave one:", aside=True),
             Snippet([shlex.join(("bayplan", *trap.args))], "sh"),
         )
     for name, names in () if medium.brief else (("Workloads", trap.workloads), ("Nodes", trap.nodes)):
