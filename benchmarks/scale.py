@@ -103,8 +103,8 @@ def start(_folder):
     shop = Path(__file__).parents[1] / "examples/shop"
     plan = [BAYPLAN, "plan", "-c", shop / "cluster.yaml", "-f", shop / "release.yaml"]
     yield f"--help: {shown(median_of(5, [BAYPLAN, '--help']))}"
-    yield f"the README's plan, one run: {shown(median_of(5, [*plan, *ONE_RUN], exits=(1,)))}"
-    yield f"the README's plan, with its further seeds: {shown(median_of(5, plan, exits=(1,)))}"
+    yield f"the shop's plan, one run: {shown(median_of(5, [*plan, *ONE_RUN], exits=(1,)))}"
+    yield f"the shop's plan, with its further seeds: {shown(median_of(5, plan, exits=(1,)))}"
 
 
 # `forks` is last, as it loads a cluster into this process.
