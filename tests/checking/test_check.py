@@ -274,6 +274,11 @@ def test_a_quota_of_replica_sets_is_said_to_refuse_one():
     assert "its next ReplicaSet would exceed the quota" in trap.summary
 
 
+def test_an_input_with_nothing_to_check_is_refused():
+    with pytest.raises(bayplan.InputError, match="no node and no workload"):
+        ask("check", [quota(pods="1")])
+
+
 class TestScope:
     CLUSTER = (
         *nodes(3),

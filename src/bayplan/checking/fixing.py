@@ -26,6 +26,8 @@ from bayplan.wording import count
 # In the units of `work_of`: for all the traps of an answer, and for one.
 _ALLOWANCE, _FOR_ONE = 90_000, 30_000
 _FEWEST_SHARES = 4
+# For trying a fix in its trap's other probes, even if its search has spent all.
+_TO_TRY_A_FIX = 8_000
 # A search takes at least, and about, so many replays.
 _FEWEST_REPLAYS, _USUAL_REPLAYS = 4, 10
 # A fix is tried in so many of its trap's probes at most.
@@ -97,7 +99,7 @@ class _Mender:
             search = self._search(there := [lead])
         if not search.found:
             return replace(trap, fix_note=search.finding().fix_note)
-        tried = self._affordable(hits, self._allowance.left // 2)
+        tried = self._affordable(hits, max(self._allowance.left // 2, _TO_TRY_A_FIX))
         cleared = there + self._cleared_by(
             search.found[0], [it for it in tried if _place(it) != _place(lead)]
         )

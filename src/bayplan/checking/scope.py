@@ -8,6 +8,7 @@ from bayplan.errors import InputError
 from bayplan.findings.baseline import Baseline
 from bayplan.manifests.typos import nearest
 from bayplan.objects.meta import Object
+from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
 from bayplan.objects.selectors import LabelSelector
 from bayplan.simulation.subjects import pods_of_subject, subject_of
@@ -40,8 +41,11 @@ class Scope(NamedTuple):
         )
         everything = {each.ref: each for each in (*(it.subject for it in baseline.statuses.values()), *bare)}
         found = [each for each in everything.values() if self.holds(store, each)]
-        if found or self.is_whole:
+        if found or (self.is_whole and store.all(Node)):
             return found
+        if self.is_whole:
+            mend = "Give -c a dump or a snapshot of the cluster."
+            raise InputError("there is nothing to check: the input has no node and no workload", mend=mend)
         namespaces = sorted({each.metadata.namespace for each in everything.values()})
         if self.namespace is not None and self.namespace not in namespaces:
             meant = nearest(self.namespace, namespaces)
