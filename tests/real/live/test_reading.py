@@ -78,7 +78,8 @@ def test_the_answer_is_the_same_every_way(question, change, code, ways, folder):
     answers = []
     for way in ways:
         done = bayplan(*question, *way, *flags, "-o", "json")
-        assert (done.returncode, done.stderr, MARKER in done.stdout) == (code, "", False)
+        said = [line for line in done.stderr.splitlines() if not line.startswith("progress: ")]
+        assert (done.returncode, said, MARKER in done.stdout) == (code, [], False)
         answer = without_sources(json.loads(done.stdout))
         # A dump lacks the server's version, so the evidence for the release differs.
         answer["assumptions"] = [each for each in answer["assumptions"] if not each.startswith("Played as")]

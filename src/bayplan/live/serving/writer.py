@@ -25,6 +25,8 @@ from bayplan.objects.storage import PersistentVolume
 _TIMEOUT = urllib3.Timeout(connect=5, read=25)
 # A 500 may come from etcd, and pass, or from a webhook, and last.
 _TRIES_AFTER_500 = 3
+# A server that has just started forbids everything until it has read its roles.
+_TRIES_AFTER_RESTART = 3
 _TRIES_AFTER_CONFLICT, _TRIES_TO_KNOW = 5, 12
 _BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
 
@@ -47,6 +49,7 @@ class Writer:
         self, method: str, path: str, body: object = None, wanted: Callable[[], bool] = lambda: True
     ) -> bytes:
         """Tries until the server gives a verdict: a write that went unanswered may have happened."""
+        grace = 0
         for tries in itertools.count(1):
             if not self._leads():
                 self._over.set()
@@ -61,9 +64,11 @@ class Writer:
             except ApiError as problem:
                 error = problem
             FAILED_REQUESTS.labels(error.status).inc()
-            if error.status not in (0, 401, 429, 502, 503, 504) and (
-                error.status != 500 or tries >= _TRIES_AFTER_500
-            ):
+            if error.status in (0, 502, 503, 504):
+                grace = _TRIES_AFTER_RESTART
+            elif error.status == 403 and grace:
+                grace -= 1
+            elif error.status not in (401, 429) and (error.status != 500 or tries >= _TRIES_AFTER_500):
                 break
             self._over.wait(pause(error, tries))
         raise error
