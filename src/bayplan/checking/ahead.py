@@ -13,7 +13,7 @@ from bayplan.checking.traps import gather, with_common_causes
 from bayplan.engine.cluster import LoadedCluster
 from bayplan.engine.sweep import answer
 from bayplan.engine.work import PER_EVENT, work_of
-from bayplan.findings.unknowns.waivers import idle_waivers
+from bayplan.findings.unknowns.waivers import without_idle
 from bayplan.objects.meta import Object
 from bayplan.objects.workloads import Deployment
 from bayplan.results.answers import NotModelled, Outcome
@@ -52,9 +52,7 @@ def looking_ahead(cluster: LoadedCluster, outcome: Outcome, *, fixes: bool) -> O
     if missed := len(look.passed_over):
         note = f"The look ahead leaves out {count(missed, 'workload')}; check plays all."
         outcome = outcome.replaced(assumptions=(*outcome.assumptions, note), asides=outcome.asides | {note})
-    # A waiver may have named nothing until now.
-    idle = set(idle_waivers(asked.harmless, ())) - set(idle_waivers(asked.harmless, look.waived))
-    return outcome.replaced(warnings=tuple(each for each in outcome.warnings if each not in idle))
+    return outcome.replaced(warnings=without_idle(outcome.warnings, asked.harmless, look.waived))
 
 
 def trap_in(cluster: LoadedCluster, question: Question) -> str:

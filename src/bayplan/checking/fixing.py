@@ -12,7 +12,7 @@ from bayplan.checking.traps import WORDS, Gathered
 from bayplan.engine.cluster import LoadedCluster
 from bayplan.engine.sweep import summarise_all
 from bayplan.findings.assessment import assess
-from bayplan.fixes.finding_search import FindingSearch
+from bayplan.fixes.finding_search import SPENT, FindingSearch
 from bayplan.fixes.remedy import Bundle, with_remedies
 from bayplan.fixes.replays import Allowance, Replays
 from bayplan.fixes.trial import FindingKey, Goal, Unfixed, key_of, replay
@@ -35,7 +35,6 @@ _MOST_PROBES = 50
 # With more traps than this, each gets one fix.
 _MOST_WITH_SEVERAL = 2
 
-_SPENT = "No fix was searched for: the search reached its limit of work first."
 _TOO_LARGE = "No fix was searched for: it is too large to replay within the search's limit."
 _SIZE_IT = "To find the nodes that it takes: bayplan size --survive LABEL --like NODE"
 
@@ -88,7 +87,7 @@ class _Mender:
         lead, trap = self._lead, self._trap
         if lead.work * _FEWEST_REPLAYS > self._allowance.left:
             if lead.work * _FEWEST_REPLAYS <= _FOR_ONE:
-                return replace(trap, fix_note=_SPENT)
+                return replace(trap, fix_note=SPENT)
             return replace(trap, fix_note=f"{_TOO_LARGE} {_SIZE_IT}" if lead.cause.is_shared else _TOO_LARGE)
         # One flag deals with every pod on a lost node.
         has_one_mend = lead.cause.is_shared or lead.cause.id == Code.STUCK_ON_LOST_NODE
@@ -108,7 +107,8 @@ class _Mender:
             alike = [hit for hit in tried if WORDS[hit.probe.check].tier == WORDS[lead.probe.check].tier]
             alike = self._affordable(alike, self._allowance.left // _USUAL_REPLAYS)
             if not set(map(id, alike)) <= set(map(id, cleared)) and (wider := self._search(alike)).found:
-                rest = [hit for hit in tried if _place(hit) not in set(map(_place, alike))]
+                searched = set(map(_place, alike))
+                rest = [hit for hit in tried if _place(hit) not in searched]
                 more = alike + self._cleared_by(wider.found[0], rest)
                 search, cleared = max((search, cleared), (wider, more), key=lambda each: len(each[1]))
         return replace(trap, fixes=search.finding().fixes, fix_note=self._short_of(cleared, tried))
@@ -177,7 +177,7 @@ class _Mender:
         if len(whom) == 1 and (rest := len({hit.finding.object for hit in self._hits}) - 1):
             others = count(rest, "workload") if rest > 1 else "workload"
             return f"That is proved for {whom[0]}, and not for the other {others}."
-        done, met, total = (len({hit.probe[:2] for hit in each}) for each in (cleared, tried, self._hits))
+        done, met, total = (len({hit.probe.key for hit in each}) for each in (cleared, tried, self._hits))
         if done == total:
             return None
         others = "and not the rest" if met == total else f"with {total - met:,} not tried"

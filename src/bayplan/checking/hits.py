@@ -92,7 +92,8 @@ def play(baseline: Baseline, probe: Probe, asked: Question, scope: Scope) -> Pla
         return Played(skipped=error.problem, work=PER_REPLAY)
     assessment = assess(question, baseline, run, unjudged=short_of_room(run))
     assessment.builder.add_unknowns(digested := digested_unknowns(run))
-    digested = [each for each in digested if each in assessment.builder.affecting]
+    affecting = set(assessment.builder.affecting)
+    digested = [each for each in digested if each in affecting]
     found = list(zip(*assessment.builder.sorted(), strict=True))
     # All that a workload's own rollout does is its team's concern, but of a drain only its own part.
     others = set() if probe.change or scope.is_whole else _outside(scope, assessment)
@@ -101,7 +102,7 @@ def play(baseline: Baseline, probe: Probe, asked: Question, scope: Scope) -> Pla
     return Played(
         hits,
         tuple({it.object: it.reason for it in _unknowns(assessment, others)}.items()),
-        frozenset(it.object for it in assessment.builder.unknowns if it not in assessment.builder.affecting),
+        frozenset(it.object for it in assessment.builder.unknowns if it not in affecting),
         tuple((str(it), not isinstance(it, Aside)) for it in assumptions(assessment)),
         work,
         run.has_ties,

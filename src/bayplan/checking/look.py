@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cached_property
 from itertools import chain, zip_longest
 
 from bayplan.checking import probes
@@ -60,9 +61,9 @@ class Look:
         for probe, pods in some:
             if (room := self.left - self._fixed - counting) < 0:
                 return
-            if probe[:2] in tried or pods * _PER_POD > room:
+            if probe.key in tried or pods * _PER_POD > room:
                 continue
-            tried.add(probe[:2])
+            tried.add(probe.key)
             self.passed_over.discard(probe.target)
             self.left -= counting
             played = self._play(self.after, probe)
@@ -136,12 +137,16 @@ class Look:
             hosts = [
                 name for name, _ in Counter(it.spec.node_name for it in pods).most_common(_MOST_STAND_INS)
             ]
-            nodes = NodeProbes(world)
+            nodes = self._nodes_before
             ways = {"drain": nodes.drains, "node-loss": nodes.node_losses, "zone-loss": nodes.zone_losses}
             yield from ways[probe.check](hosts)
 
+    @cached_property
+    def _nodes_before(self) -> NodeProbes:
+        return NodeProbes(self.before.run.world)
+
     def _without_the_change(self, probe: Probe) -> set[object]:
-        if probe[:2] not in self._old:
+        if probe.key not in self._old:
             hits = self._play(self.before, probe).hits
-            self._old[probe[:2]] = {hit.likeness for hit in hits if hit.stake != "warning"}
-        return self._old[probe[:2]]
+            self._old[probe.key] = {hit.likeness for hit in hits if hit.stake != "warning"}
+        return self._old[probe.key]

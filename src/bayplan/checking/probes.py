@@ -19,6 +19,7 @@ from bayplan.manifests import MAX_REPLICAS
 from bayplan.objects.codec import document_of
 from bayplan.objects.meta import Object
 from bayplan.objects.nodes import BETA_ZONE, ZONE, Node
+from bayplan.objects.paths import patch_at
 from bayplan.objects.pods import Pod
 from bayplan.objects.syntax.selectors import parse_selector
 from bayplan.objects.workloads import CronJob, DaemonSet, Deployment, Job, StatefulSet, Workload
@@ -42,6 +43,11 @@ class Probe(NamedTuple):
     target: str
     change: Change | None = None
     action: Drain | Outage | None = None
+
+    @property
+    def key(self) -> tuple[CheckName, str]:
+        """What makes it the same one under another seed, or without a change."""
+        return self.check, self.target
 
     def asked_as(self, asked: Question) -> Question:
         """With the seed and the waivers of another question, whose change is taken as made."""
@@ -68,9 +74,7 @@ def rollout(store: Store, status: WorkloadStatus) -> Probe | None:
     has_template = workload.origin is not None and field_at(document_of(workload), *path, "spec")
     if not has_template or (isinstance(workload, Workload) and not isinstance(workload, CronJob)):
         return None
-    patch: object = "now"
-    for name in reversed((*path, "metadata", "annotations", RESTARTED_AT)):
-        patch = {name: patch}
+    patch = patch_at((*path, "metadata", "annotations", RESTARTED_AT), "now")
     jobs = children(store, workload, Job) if isinstance(workload, CronJob) else []
     unfinished = tuple(job.ref for job in jobs if not ending(job))
     return Probe("rollout", ref, Change(patches=(Patch(ref, patch),), deletes=unfinished))

@@ -52,7 +52,7 @@ def found_under(own: LoadedCluster, hits: Sequence[Hit], asked: Question, scope:
     """The `likeness` of each hit that the probes of these hits have under the cluster's own release."""
     found: set[object] = set()
     for seed in sorted({hit.seed for hit in hits}):
-        probes = {hit.probe[:2]: hit.probe for hit in hits if hit.seed == seed}
+        probes = {hit.probe.key: hit.probe for hit in hits if hit.seed == seed}
         task = partial(play_at_rest, replace(asked, seed=seed), scope)
         found.update(hit.likeness for each in run_all(own, list(probes.values()), task) for hit in each.hits)
     return found

@@ -34,6 +34,7 @@ WORDS: dict[CheckName, _Words] = {
     "zone-loss": _Words(2, "If the zone {} is lost"),
     "full-load": _Words(3, "With {} at its maximum", "At its autoscaler's maximum"),
 }
+_OF_A_CRON_JOB = _Words(0, "At the next run of {}", "At its next run")
 
 
 def _rank_of_hit(hit: Hit) -> tuple[object, ...]:
@@ -51,7 +52,7 @@ def with_common_causes(hits: Sequence[Hit]) -> list[Hit]:
     rules fail a loss is one thing to know, unless a rule fails more than that.
     """
     grave = (hit for hit in hits if hit.stake != "warning")
-    roots = {hit.finding.object: hit for hit in grave if hit.probe[:2] == ("replacement", hit.finding.object)}
+    roots = {hit.finding.object: hit for hit in grave if hit.probe.key == ("replacement", hit.finding.object)}
     alone = {hit.cause.id for hit in hits if not hit.cause.family}
 
     def cause(hit: Hit) -> TrapCause:
@@ -96,7 +97,7 @@ def _trap(hits: Sequence[Hit], *, new: bool, blocking: bool, new_in: str | None)
     lead, finding = hits[0], hits[0].finding
     at_fault = lead.cause.culprit or finding.object
     workloads = tuple(dict.fromkeys(hit.finding.object for hit in hits))
-    probes = {(hit.probe.check, hit.probe.target) for hit in hits}
+    probes = {hit.probe.key for hit in hits}
     nodes = sorted({target for check, target in probes if check in ("drain", "node-loss")})
     zones = sorted(target for check, target in probes if check == "zone-loss")
     numbers = Counter(check for check, _ in probes)
@@ -127,11 +128,10 @@ def _trap(hits: Sequence[Hit], *, new: bool, blocking: bool, new_in: str | None)
 
 def _when(hit: Hit, at_fault: str) -> str:
     probe, subject = hit.probe, hit.finding.object
-    words = WORDS[probe.check]
+    is_a_run = probe.check == "rollout" and probe.target.startswith("CronJob/")
+    words = _OF_A_CRON_JOB if is_a_run else WORDS[probe.check]
     when = words.when_own if probe.target == at_fault and words.when_own else words.when.format(probe.target)
-    if probe.check == "rollout" and probe.target.startswith("CronJob/"):
-        when = when.replace("rollout", "run", 1)
-    elif hit.is_already:
+    if hit.is_already and not is_a_run:
         return f"{'It' if subject == at_fault else subject} is short of pods now. {when}"
     return when if subject in (at_fault, probe.target) else f"{when}, for {subject}"
 

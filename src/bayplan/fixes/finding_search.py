@@ -35,7 +35,7 @@ from bayplan.simulation.run import Run
 _MISWRITTEN = (STRICT_DECODING, BY_KUBECTL, "Invalid", "RemovedAPI", "NotServed")
 _CORRECT_IT = "Correct what the message names, and ask again."
 _ADVISED = "Mend that, and ask again."
-_SPENT = "No fix was searched for: the search reached its limit of work first."
+SPENT = "No fix was searched for: the search reached its limit of work first."
 _FINAL = "A pod or a Job that exists cannot be altered: for more fixes, give its manifest with -f, not -c."
 _PASSES = "No fix is needed: it clears once the controllers and the scheduler have run."
 
@@ -60,7 +60,7 @@ class FindingSearch:
     ) -> None:
         self._replays, self._run, self._problems, self._precedents = replays, run, problems, precedents
         self._finding, self._problem, self._given_goal = finding, problem, goal
-        self._note, self._steps = _SPENT, self._search()
+        self._note, self._steps = SPENT, self._search()
         self.search: Search | None = None
         self.goal: Goal = frozenset()
         self.object, self.is_over, self.work = finding.object, False, 0

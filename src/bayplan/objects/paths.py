@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Item(NamedTuple):
@@ -15,3 +15,8 @@ class Item(NamedTuple):
 
 
 FieldPath = tuple[str | Item, ...]
+
+
+def patch_at(path: tuple[str, ...], value: object) -> dict[str, Any]:
+    """A merge patch that sets one field."""
+    return {path[0]: patch_at(path[1:], value) if path[1:] else value}

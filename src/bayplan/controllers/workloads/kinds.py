@@ -9,7 +9,7 @@ from bayplan.apiserver import ApiServer
 from bayplan.controllers.workloads.owners import controlled_pods
 from bayplan.controllers.workloads.progress import Progress, pods_of_workload, progress
 from bayplan.objects.meta import Document, Object
-from bayplan.objects.paths import FieldPath
+from bayplan.objects.paths import FieldPath, patch_at
 from bayplan.objects.pods import Pod
 from bayplan.objects.workloads import (
     CronJob,
@@ -45,10 +45,7 @@ class Count(NamedTuple):
 
     def patch(self, value: int) -> Document:
         """A merge patch that sets it."""
-        patch: Document = {self.path[-1]: value}
-        for name in reversed(self.path[:-1]):
-            patch = {name: patch}
-        return patch
+        return patch_at(self.path, value)
 
 
 class WorkloadKind(Generic[T]):

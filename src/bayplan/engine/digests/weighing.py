@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from bayplan.engine.cluster import LoadedCluster
 from bayplan.findings.unknowns.unread import unread_kinds
-from bayplan.findings.unknowns.waivers import as_waived, idle_waivers, waives
+from bayplan.findings.unknowns.waivers import as_waived, waives, without_idle
 from bayplan.manifests.snapshot_header import Snapshot
 from bayplan.manifests.snapshot_keys import GIVE_KEY
 from bayplan.results.answers import Answer, Finding, Loss, NotModelled, Outcome
@@ -106,9 +106,7 @@ def _is_waived(ref: str, question: Question) -> bool:
 
 def _waiving(answer: A, refs: Collection[str], question: Question) -> A:
     """--assume-harmless has been given for all of these, so it has named something."""
-    idle = set(idle_waivers(question.harmless, ()))
-    still_idle = set(idle_waivers(question.harmless, refs))
-    warnings = tuple(each for each in answer.warnings if each in still_idle or each not in idle)
+    warnings = without_idle(answer.warnings, question.harmless, refs)
     return answer.replaced(assumptions=(*answer.assumptions, as_waived(refs)), warnings=warnings)
 
 

@@ -35,3 +35,11 @@ def idle_waivers(waivers: Iterable[str], refs: Iterable[str]) -> Iterator[Notice
     for waiver in waivers:
         if not any(waives(waiver, ref) for ref in known):
             yield Notice(f"--assume-harmless {waiver} names nothing that this answer lists as not modelled")
+
+
+def without_idle(
+    warnings: Iterable[Notice], waivers: Collection[str], refs: Iterable[str]
+) -> tuple[Notice, ...]:
+    """Without the warnings about those of the waivers that name one of these refs after all."""
+    withdrawn = set(idle_waivers(waivers, ())) - set(idle_waivers(waivers, refs))
+    return tuple(each for each in warnings if each not in withdrawn)

@@ -39,6 +39,8 @@ _CUTTABLE = {
     "ephemeral-storage": _Cuttable(_MEBIBYTE, "it is evicted sooner if it uses more"),
 }
 
+# A container's name, "requests" or "limits", a resource, and an amount in thousandths.
+_Size = tuple[str, str, str, int]
 # In thousandths: for a container that names no amount at all.
 _WHERE_NONE = {"cpu": 100, "memory": 128 * 2**20 * 1000}
 
@@ -245,7 +247,7 @@ def size_setting(context: FixContext, container: str, side: str, resource: str, 
 
 def as_quota_demands(context: FixContext, quota: ResourceQuota) -> Iterator[Escalation]:
     """Give each container the requests and limits that a quota insists on. A limit is set to the request."""
-    changes, settings = [], []
+    sizes: list[_Size] = []
     for container in _containers(context.spec):
         own = container.resources
         for resource, usual in _WHERE_NONE.items():
@@ -256,21 +258,16 @@ def as_quota_demands(context: FixContext, quota: ResourceQuota) -> Iterator[Esca
                 "requests": is_counted and resource not in own.requests | own.limits,
                 "limits": f"limits.{resource}" in quota.spec.hard and resource not in own.limits,
             }
-            for side in filter(lacks.get, lacks):
-                changes.append(
-                    f"the {resource} {side[:-1]} of {container.name} to {_amount(resource, amount)}"
-                )
-                settings.append(size_setting(context, container.name, side, resource, amount))
-    if settings:
+            sizes += ((container.name, side, resource, amount) for side in lacks if lacks[side])
+    if sizes:
         gives_up = "these amounts only satisfy the quota, so check them: a container is held to its limits"
-        yield [
-            Remedy("amounts", quota.key, Harm.MARGIN, f"set {listing(changes, 4)}", gives_up, tuple(settings))
-        ]
+        summary, settings = _setting_sizes(context, sizes)
+        yield [Remedy("amounts", quota.key, Harm.MARGIN, summary, gives_up, settings)]
 
 
 def within_limit_range(context: FixContext) -> Iterator[Escalation]:
     """Bring each request and limit to the nearest value that the namespace allows."""
-    items, changes, settings = _container_limits(context), [], []
+    items, sizes = _container_limits(context), list[_Size]()
     for container in _containers(context.spec):
         own = container.resources
         for side, amounts in ("requests", own.requests), ("limits", own.limits):
@@ -281,12 +278,17 @@ def within_limit_range(context: FixContext) -> Iterator[Escalation]:
                 if allowed * 2 < amount and (side == "requests" or resource not in own.requests):
                     return
                 if allowed != amount:
-                    changes.append(
-                        f"the {resource} {side[:-1]} of {container.name} to {_amount(resource, allowed)}"
-                    )
-                    settings.append(size_setting(context, container.name, side, resource, allowed))
-    if settings:
+                    sizes.append((container.name, side, resource, allowed))
+    if sizes:
         gives_up = "it runs with the sizes that the LimitRange allows, and not those that were asked for"
-        yield [
-            Remedy("range", "", Harm.SMALLER_PODS, f"set {listing(changes, 4)}", gives_up, tuple(settings))
-        ]
+        summary, settings = _setting_sizes(context, sizes)
+        yield [Remedy("range", "", Harm.SMALLER_PODS, summary, gives_up, settings)]
+
+
+def _setting_sizes(context: FixContext, sizes: list[_Size]) -> tuple[str, tuple[Setting, ...]]:
+    """The summary and the settings of a remedy that sets them."""
+    changes = [
+        f"the {resource} {side[:-1]} of {container} to {_amount(resource, amount)}"
+        for container, side, resource, amount in sizes
+    ]
+    return f"set {listing(changes, 4)}", tuple(size_setting(context, *each) for each in sizes)
