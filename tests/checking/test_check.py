@@ -293,6 +293,12 @@ class TestScope:
         assert {ref for each in answer.traps for ref in each.workloads} == {"Deployment/data/db"}
         assert counts(answer)["drain"] == (1, 1)
 
+    def test_several_namespaces_are_all_checked(self):
+        cluster = [*self.CLUSTER, apart("cart", 3, namespace="other")]
+        answer = ask("check", cluster, namespace=["shop", "data"], fixes=False)
+        workloads = {ref for each in answer.traps for ref in each.workloads}
+        assert workloads == {"Deployment/data/db", "Deployment/shop/web"}
+
     def test_another_teams_budget_is_left_out(self):
         answer = ask("check", list(self.CLUSTER), namespace="shop")
         assert [each.code for each in blocking(answer)] == ["rollout-stalled"]
@@ -301,6 +307,10 @@ class TestScope:
         ("scope", "message"),
         [
             ({"namespace": "shpo"}, "'shpo' has no workload. Did you mean shop"),
+            ({"namespace": ["shpo", "data"]}, "'shpo' has no workload"),
+            ({"namespace": "shop,data"}, "of its own"),
+            ({"namespace": []}, "is empty"),
+            ({"namespace": ["shop", ""]}, "is empty"),
             ({"selector": "app=none"}, "no workload matches"),
             ({"selector": " "}, "is empty"),
         ],

@@ -178,6 +178,13 @@ def test_a_kind_that_was_read_in_every_namespace_is_read(server, read):
     assert (header.unread, header.read) == ({}, reads.RESOURCES.keys())
 
 
+def test_check_reads_every_namespace_that_it_is_given(server, tmp_path):
+    server.confine("shop", "bank", kinds=["Pod", "Namespace"])
+    config = kubeconfig(tmp_path / "elsewhere", server.url, namespace="vault")
+    done = CliRunner().invoke(bayplan, ["check", "--kubeconfig", config, "-n", "bank", "-n", "shop"])
+    assert "only in bank and shop" in done.stderr
+
+
 def test_the_warning_says_where_a_kind_was_read(server, config):
     server.confine("shop", "bank", kinds=["Pod", "Node", "Namespace"])
     done = CliRunner().invoke(bayplan, ["plan", "--kubeconfig", config, "-n", "bank"])

@@ -18,7 +18,7 @@ from bayplan.simulation.question import Question
 def check(
     cluster: Cluster,
     *,
-    namespace: str | None = None,
+    namespace: Names | None = None,
     selector: str | None = None,
     baseline: Earlier | None = None,
     strict: bool = False,
@@ -29,14 +29,15 @@ def check(
 ) -> Check:
     """What will break next? It tries every rollout, drain and loss, each on its own fork.
 
-    `namespace` and `selector` narrow it to some workloads. `baseline` is an earlier answer, its `to_dict()`
-    or a file of its JSON: what that has found already does not block.
+    `namespace`, which may be several, and `selector` narrow it to some workloads. `baseline` is an earlier
+    answer, its `to_dict()` or a file of its JSON: what that has found already does not block.
     """
+    namespaces = None if namespace is None else as_names(namespace)
     # As from an unset shell variable. It would widen a team's check to the whole cluster.
-    for flag, value in ("-n", namespace), ("-l", selector):
-        if value is not None and not value.strip():
+    for flag, values in ("-n", namespaces), ("-l", None if selector is None else (selector,)):
+        if values is not None and not (values and all(map(str.strip, values))):
             raise InputError(f"{flag} is empty", mend="Leave it out to check the whole cluster.")
-    scope = Scope(namespace, None if selector is None else parse_selector(selector))
+    scope = Scope(namespaces or (), None if selector is None else parse_selector(selector))
     asked = Question(strict=strict, seed=seed or 0, harmless=as_names(assume_harmless))
     known = Known(baseline)
     return check_answer(cluster._loaded, asked, scope, known, runs=checked_runs(runs, seed), fixes=fixes)

@@ -11,7 +11,11 @@ from bayplan.cli.usage import QuestionCommand, ask_and_exit
 
 
 @click.command(cls=QuestionCommand)
-@options.cluster_with(namespace_help="Check only the workloads of this namespace.")
+@options.cluster_with(
+    click.option(
+        "-n", "--namespace", multiple=True, metavar="NAME", help="Check only its workloads. Repeats."
+    )
+)
 @click.option("-l", "--selector", metavar="SELECTOR", help="Check only the workloads that have these labels.")
 @click.option("--baseline", type=options.PATH, help="An earlier JSON answer. Only what is new blocks.")
 @click.option("--strict", is_flag=True, help="Also block on the warnings, but for those of full load.")
@@ -31,7 +35,7 @@ def check(**given: Any) -> None:
     \b
     Examples:
       bayplan check
-      bayplan check -c cluster.json -n shop
+      bayplan check -c cluster.json -n shop -n payments
       bayplan check -c cluster.json --kubernetes-version 1.35
       bayplan check -c cluster.json --baseline yesterday.json -o json > today.json
     """

@@ -29,12 +29,13 @@ secret_names = click.option(
 
 def cluster_sources(
     sources: Sequence[str],
-    namespace: str | None,
+    namespaces: Sequence[str],
     kubeconfig: str | None,
     context: str | None,
     secret_names: bool,
 ) -> tuple[Sequence[str | Mapping[str, Any]], str]:
-    """What to load, and the default namespace: the files if there are any, or else the live cluster."""
+    """What to load: the files if there are any, or else the live cluster. And the default namespace."""
+    namespace = next(iter(namespaces), None)
     if sources:
         if kubeconfig or context:
             raise click.UsageError("-c reads files, and --kubeconfig and --context a cluster. Give only one.")
@@ -44,7 +45,7 @@ def cluster_sources(
     found = connect(kubeconfig, context)
     from bayplan.live.reading import read_cluster
 
-    reading = read_cluster(found, namespace, secret_names=secret_names)
+    reading = read_cluster(found, *namespaces, secret_names=secret_names)
     for warning in unread_warnings(reading.header):
         messages.warn(warning)
     return reading.sources, namespace or found.namespace

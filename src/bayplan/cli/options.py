@@ -67,7 +67,7 @@ operator = click.option(
 )
 
 
-def cluster_with(namespace_help: str) -> Callable[[Command], Command]:
+def cluster_with(namespace: Callable[[Command], Command]) -> Callable[[Command], Command]:
     return _together(
         click.option(
             "-c",
@@ -86,7 +86,7 @@ def cluster_with(namespace_help: str) -> Callable[[Command], Command]:
             shell_complete=PATH.shell_complete,
             help="A KubeletConfiguration, for all nodes or those selected. Repeats.",
         ),
-        click.option("-n", "--namespace", metavar="NAME", help=namespace_help),
+        namespace,
         click.option("--config", type=PATH, help="A KubeSchedulerConfiguration."),
         operator,
         release.options,
@@ -95,7 +95,9 @@ def cluster_with(namespace_help: str) -> Callable[[Command], Command]:
     )
 
 
-cluster = cluster_with("For objects and names that give none.")
+cluster = cluster_with(
+    click.option("-n", "--namespace", metavar="NAME", help="For objects and names that give none.")
+)
 
 instance_types = click.option(
     "--instance-types", multiple=True, type=PATH, help="What the cloud sells, as its CLI prints it. Repeats."

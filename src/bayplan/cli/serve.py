@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from bayplan.cli import connection, exit_codes, messages, options, release
+from bayplan.cli.repeats import Command
 
 if TYPE_CHECKING:
     from bayplan.versions import Release
@@ -21,7 +22,7 @@ def _name(_context: click.Context, _option: click.Parameter, name: str) -> str:
     return name
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option(
     "--scheduler-name", required=True, metavar="NAME", callback=_name, help="The pods' spec.schedulerName."
 )

@@ -36,7 +36,7 @@ def ask(
     question: str,
     *,
     sources: tuple[str, ...],
-    namespace: str | None,
+    namespace: str | tuple[str, ...] | None,
     kubeconfig: str | None,
     context: str | None,
     secret_names: bool,
@@ -55,8 +55,9 @@ def ask(
     loading |= {
         name: arguments.pop(name) for name in _OF_AUTOSCALERS if name in arguments and name not in own
     }
+    namespaces = (namespace,) if isinstance(namespace, str) else namespace or ()
     if question == "check":
-        arguments["namespace"] = namespace
+        arguments["namespace"] = namespaces or None
     files = [*sources, *_named_files(arguments | loading)]
     if files.count("-") > 1:
         raise click.UsageError("Standard input, -, can be read only once.")
@@ -74,7 +75,7 @@ def ask(
         # What a plugin prints must not end up in the answer.
         with shown_progress(), redirect_stdout(sys.stderr):
             loading["operator"] = _tables(loading["operator"])
-            found, namespace = cluster_sources(sources, namespace, kubeconfig, context, secret_names)
+            found, namespace = cluster_sources(sources, namespaces, kubeconfig, context, secret_names)
             with collector_paused():
                 cluster = bayplan.load(*found, namespace=namespace, **loading)
                 # Or the first collection would go through the whole cluster.

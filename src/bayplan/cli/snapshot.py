@@ -7,9 +7,10 @@ import sys
 import click
 
 from bayplan.cli import connection, exit_codes, messages, options
+from bayplan.cli.repeats import Command
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("file", required=False, type=click.Path(dir_okay=False, allow_dash=True))
 @click.option(
     "-o",
@@ -77,7 +78,7 @@ def snapshot(
         inputs = [*sources, *operator, *cluster_files(sources, kubeconfig, context)]
         destination = Destination(file or output or "-", inputs)
         with shown_progress():
-            found, _ = connection.cluster_sources(sources, None, kubeconfig, context, secret_names)
+            found, _ = connection.cluster_sources(sources, (), kubeconfig, context, secret_names)
             objects, _ = opened(read(list(found), "the dump")[0])
             announce("Digesting")
             objects = [secret_name(obj) if obj.group_kind == SECRET else obj for obj in objects]

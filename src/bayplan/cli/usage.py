@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import click
 
 from bayplan.cli import exit_codes
+from bayplan.cli.repeats import Command
 
 _INSTEAD = {
     ("--all",): "Give --prune a selector. To take every object, use one such as '!no-such-label'.",
@@ -41,7 +42,7 @@ _HEADINGS = {
 }
 
 
-class QuestionCommand(click.Command):
+class QuestionCommand(Command):
     """A command that asks a question, and says what to write instead of a mistaken argument."""
 
     # `parse_args` refuses them itself, to say what to do.
@@ -78,15 +79,17 @@ class QuestionCommand(click.Command):
         return extra
 
     def _with_plain_flags(self, args: list[str]) -> list[str]:
-        """Take `--force=true` and `--force=false`, as kubectl does."""
+        """Take `--force=true` and `--force=false`, as kubectl does. The last one counts."""
         flags = {name for each in self.params if getattr(each, "is_flag", False) for name in each.opts}
-        kept = []
+        kept: list[str] = []
         for arg in args:
             name, _, value = arg.partition("=")
             if name not in flags or value.lower() not in ("true", "false"):
                 kept.append(arg)
             elif value.lower() == "true":
                 kept.append(name)
+            else:
+                kept = [each for each in kept if each != name]
         return kept
 
 

@@ -6,7 +6,9 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from bayplan.errors import InputError
+from msgspec.structs import replace
+
+from bayplan.errors import InputError, Notice
 from bayplan.kubelet.config import KubeletConfigs, load_config
 from bayplan.manifests import read_document
 from bayplan.objects.nodes import Node
@@ -16,6 +18,8 @@ from bayplan.versions import DEFAULT_RELEASE, Release, Version
 _Input = str | os.PathLike[str] | Mapping[str, Any]
 # A file, `SELECTOR:FILE` as on the command line or a document; or a list of these and of (selector, source).
 KubeletSources = _Input | Iterable[_Input | tuple[str, _Input]]
+
+_OVERRIDDEN = "this kubelet configuration is not used, as a later one is for all of its nodes"
 
 
 def read_configs(
@@ -31,12 +35,14 @@ def read_configs(
             if places:
                 versions[places[-1]].add(node.status.node_info.kubelet_version)
     newest = (max(each, key=lambda text: Version.read(text) or Version(0), default="") for each in versions)
-    return KubeletConfigs(
-        tuple(
-            (selector, load_config(read_document(source), release.of_kubelet(version)))
-            for (selector, source), version in zip(pairs, newest, strict=True)
-        )
-    )
+    entries = []
+    for place, ((selector, source), version) in enumerate(zip(pairs, newest, strict=True)):
+        config = load_config(origin := read_document(source), release.of_kubelet(version))
+        rules = set(selector.match_expressions)
+        if any(rules.issuperset(later.match_expressions) for later, _ in pairs[place + 1 :]):
+            config = replace(config, notices=(*config.notices, Notice(_OVERRIDDEN, origin.source())))
+        entries.append((selector, config))
+    return KubeletConfigs(tuple(entries))
 
 
 def _selector_and_source(given: _Input | tuple[str, _Input]) -> tuple[str, _Input]:

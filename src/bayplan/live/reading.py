@@ -53,18 +53,16 @@ class ClusterContents(NamedTuple):
     header: Snapshot
 
 
-def read_cluster(
-    context: Context, namespace: str | None = None, *, secret_names: bool = False
-) -> ClusterContents:
+def read_cluster(context: Context, *namespaces: str | None, secret_names: bool = False) -> ClusterContents:
     """Read the objects that the model needs from a context's cluster.
 
-    A kind that is forbidden in the whole cluster is read in `namespace` and the user's other own. Secrets are
-    read only with `secret_names`, and then only their metadata leaves the server.
+    A kind that is forbidden in the whole cluster is read in `namespaces` and the user's other own. Secrets
+    are read only with `secret_names`, and then only their metadata leaves the server.
     """
     install_kinds()
     with closing(Client(context)) as client:
         try:
-            return _Reader(client, {context.namespace, namespace or context.namespace}).read(secret_names)
+            return _Reader(client, {context.namespace, *filter(None, namespaces)}).read(secret_names)
         except ApiError as error:
             raise explained(error, client, context) from None
 
