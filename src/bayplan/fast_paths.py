@@ -25,6 +25,9 @@ reads `fast_paths.enabled` where it begins, so a test can ask a question both wa
 - not judging the pods that wait while `size` searches, in `sizing/trials.py`;
 - joining the runs of `size --shrink` into one, in `sizing/shrinking.py`.
 
+Reading has short cuts too, which need no switch: `tests/manifests/test_properties.py` compares them with
+reading each item alone.
+
 The switch has no say in when a waiting pod is tried again, which is in `scheduler/sleepers.py`: each attempt
 draws from the generator and may leave an event. Its property test asks a new scheduler, with the switch off,
 whether a pod that sleeps could be placed or could preempt.

@@ -1,6 +1,8 @@
 """The quick paths against the plain computation."""
 
+import io
 import json
+import re
 from unittest import mock
 
 import yaml
@@ -99,9 +101,36 @@ def test_damage_gives_objects_or_an_input_error(text, data):
     inserted = data.draw(st.text("{}[]\"':,-&*!|<\n \\0e\0", max_size=3))
     damaged = (text[:at] + inserted + text[at + data.draw(st.integers(0, 20)) :]).encode()
     with mock.patch("sys.stdin") as stdin:
-        stdin.buffer.read.side_effect = [damaged, *[b""] * 9]
+        stdin.buffer = io.BytesIO(damaged)
         try:
             places = [each.source("metadata", "name") for each in read(["-"]).objects]
         except InputError as error:
             places = [error.source]
     assert all(place.file == "<stdin>" and 1 <= place.line <= damaged.count(b"\n") + 1 for place in places)
+
+
+def _read_or_refused(text):
+    with mock.patch("sys.stdin", buffer=io.BytesIO(text.encode())):
+        try:
+            found = read(["-"])
+        except InputError as error:
+            return str(error)
+    objects = [(replace(each, origin=None), each.source(), each.origin.json()) for each in found.objects]
+    return objects, found.notices
+
+
+@seeded
+@given(st.lists(documents(), min_size=3, max_size=8), st.sampled_from([None, 2]), st.data())
+def test_items_that_are_cut_at_their_joints_read_as_they_do_one_by_one(items, indent, data):
+    owners = {"ownerReferences": [{"apiVersion": "v1"}, {"apiVersion": "v2"}]}
+    nested = items[0] | {"metadata": items[0]["metadata"] | owners}
+    items.insert(
+        data.draw(st.integers(0, 3)), data.draw(st.sampled_from([nested, None, {"apiVersion": "v1"}]))
+    )
+    text = json.dumps({"kind": "List", "items": items}, indent=indent)
+    at = data.draw(st.integers(1, len(text)))
+    text = text[:at] + data.draw(st.sampled_from(["", "", "}", '"', ",", "\\", "]"])) + text[at:]
+    with mock.patch("bayplan.manifests.syntax.text.CHUNK", data.draw(st.sampled_from([50, 700, 10**5]))):
+        quick = _read_or_refused(text)
+        with mock.patch("bayplan.manifests.syntax.json_stream._JOINT", re.compile(b"never")):
+            assert quick == _read_or_refused(text)

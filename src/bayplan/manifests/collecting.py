@@ -42,24 +42,37 @@ class Collector:
         self._patient = patient
         self._strangers: list[NotAnObject] = []
         self._waiting: list[_ItemWithoutKind] = []
+        self._offers_taken = 0
+        self._declined: WrittenOrigin | None = None
 
     @property
     def met_stranger(self) -> bool:
         return bool(self._strangers)
 
+    def offer(self, data: bytes, origin: WrittenOrigin) -> bool:
+        """Append an item if it plainly is an object. Otherwise it comes to `take`, if it is JSON."""
+        if len(self._objects) >= MAX_OBJECTS:
+            return False
+        if (obj := self._decoder.guess(data, origin)) is None:
+            self._declined = origin
+            return False
+        self._objects.append(obj)
+        self._offers_taken += 1
+        return True
+
     def take(self, entries: Iterator[Entry]) -> None:
         objects, guess = self._objects, self._decoder.guess
         del objects[self._first :], self._strangers[:], self._waiting[:]
-        listings = []
+        listings, self._offers_taken = [], 0
         try:
             for count, (data, origin, listing) in enumerate(entries, self._first):
                 if not data:
                     listings.append(listing)
-                elif obj := guess(data, origin):
+                elif origin is not self._declined and (obj := guess(data, origin)):
                     objects.append(obj)
                 else:
                     self._add(data, origin, listing, 0)
-                if count > MAX_OBJECTS:
+                if count + self._offers_taken > MAX_OBJECTS:
                     mend = "Dump only the kinds that bear on scheduling."
                     raise InputError(f"there are more than {MAX_OBJECTS:,} objects", origin.source(), mend)
         except InputError:

@@ -34,6 +34,8 @@ _MAX_SHARED_SPECS = 4096
 _MAX_PATTERN_BYTES = 4096
 _ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _OPENING = re.compile(rb'\{\s*"(?:apiVersion|kind)": ?"[^"]*",\s*"(?:kind|apiVersion)": ?"[^"]*"')
+# On indented JSON this is quicker than `find`.
+_TEMPLATE = re.compile(rb"\{\{")
 _NAMING = (("metadata",), *(("metadata", name) for name in ("name", "generateName", "namespace")))
 _COUNTS: dict[type[Object], tuple[Path, ...]] = {
     **dict.fromkeys((Deployment, ReplicaSet, ReplicationController, StatefulSet), (("spec", "replicas"),)),
@@ -130,7 +132,10 @@ class Decoder:
         )
 
     def guess(self, data: Json, origin: WrittenOrigin) -> Object | None:
-        """Decode a document as its likely kind. None unless it plainly is a named object of that kind."""
+        """Decode a document as its likely kind. None unless it plainly is a named object of that kind.
+
+        The text need not be JSON.
+        """
         if opening := _OPENING.match(data):
             self._reader = self._readers.get(opening[0], self._reader)
         reader = self._reader
@@ -142,7 +147,7 @@ class Decoder:
             return pod
         try:
             obj: Object = reader.decode(data)
-        except (msgspec.ValidationError, RecursionError):
+        except (msgspec.DecodeError, RecursionError):
             return None
         if obj.kind != reader.kind or obj.api_version != reader.api_version or not obj.metadata.name:
             return None
@@ -180,7 +185,7 @@ class Decoder:
             pod = self._decode_plain_pod(data)
             text = bytes(pod.spec)
             spec = self._specs.get(text) or self._new_spec(text)
-        except (msgspec.ValidationError, RecursionError):
+        except (msgspec.DecodeError, RecursionError):
             return None
         if not self._is_clean(data):
             return None
@@ -204,7 +209,7 @@ class Decoder:
         return is_clean
 
     def _passes_screen(self, data: bytes) -> bool:
-        if data.find(b"{{") >= 0 or may_be_too_deep(data):
+        if _TEMPLATE.search(data) or may_be_too_deep(data):
             return False
         reader = self._reader
         return reader.view is Unstructured or screen(reader.view, reader.api_version, reader.kind)(data)

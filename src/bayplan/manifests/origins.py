@@ -59,7 +59,10 @@ def template_of(obj: Object) -> str:
 
 
 def may_be_too_deep(data: bytes) -> bool:
-    return len(data) > 2 * MAX_DEPTH and data.count(b"{") + data.count(b"[") > MAX_DEPTH
+    # `replace` finds rare bytes several times as fast as `count`.
+    return (
+        len(data) > 2 * MAX_DEPTH and len(data) - len(data.replace(b"{", b"").replace(b"[", b"")) > MAX_DEPTH
+    )
 
 
 def _is_too_deep(value: object) -> bool:
@@ -201,3 +204,6 @@ Locate = Callable[[str, Any], RenderedSource | None]
 
 # A document or an item of a list. A list with no items is still announced, by an entry without data.
 Entry = tuple[Json, WrittenOrigin, ListHead | None]
+
+# Is shown a text that may be one item of a list, or no JSON at all. It says whether it has taken it.
+Offer = Callable[[bytes, WrittenOrigin], bool]

@@ -188,7 +188,8 @@ class _Reading:
                 head = next(chunks, b"")
                 if in_folder and not folders.worth_parsing(name, head):
                     return False
-                parse(_rejoined(head, chunks), name, self._shelf, self.found.notices, collector.take, locate)
+                whole, notices = _rejoined(head, chunks), self.found.notices
+                parse(whole, name, self._shelf, notices, collector.take, locate, collector.offer)
             except InputError as error:
                 meant = not in_folder or folders.meant_as_manifest(name, head)
                 if meant and not collector.met_object and (pasted := pasting_error(head, name)):

@@ -52,7 +52,7 @@ def decode_hook(wanted: type, value: Any) -> object:
 def _share(key: tuple[object, ...], made: FrozenMap[Any]) -> object:
     if len(_shared) >= _MAX_SHARED_MAPS:
         _shared.clear()
-    return _shared.setdefault(key, made.hashed())
+    return _shared.setdefault(key, made.unhashed())
 
 
 def _of_texts(wanted: type, value: dict[str, Any]) -> FrozenMap[Any]:

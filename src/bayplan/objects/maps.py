@@ -17,13 +17,18 @@ class FrozenMap(dict[str, V]):
 
     def __hash__(self) -> int:  # type: ignore[override]
         try:
-            return self._hash
+            return self._hash or self.hashed()._hash
         except AttributeError:
             return self.hashed()._hash
 
     def hashed(self) -> Self:
         """Working the hash out ahead of its use spares an exception, which costs more than the hash."""
         self._hash = hash(frozenset(self.items()))
+        return self
+
+    def unhashed(self) -> Self:
+        """For one that may never be hashed. This spares the exception too."""
+        self._hash = 0
         return self
 
     def __reduce__(self) -> tuple[type, tuple[dict[str, V]]]:

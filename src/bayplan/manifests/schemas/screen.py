@@ -17,6 +17,7 @@ from bayplan.objects.meta import Int32, Int64
 # Compiling the screens costs about as much as walking this many objects. They share most of their parts.
 WALKED_FIRST = 200
 _walked = count(1)
+_MAX_KNOWN_AMOUNTS = 16384
 
 _AMOUNTS = MAP + "Quantity"
 _NATIVE: dict[str, Any] = {
@@ -45,6 +46,7 @@ class Screen:
     def __init__(self, schema: Schema, root: str, plausible: Plausible | None = None) -> None:
         self._schema, self._root, self._plausible = schema, root, plausible
         self._decode: Callable[[Json], object] | None = None
+        self._fine_amounts: set[tuple[str, str]] = set()
 
     def passes(self, data: Json) -> bool:
         if self._decode is None:
@@ -61,13 +63,25 @@ class Screen:
         if value is None:
             is_fine = True
         elif wanted.type_ == _AMOUNTS:
-            is_fine = isinstance(value, dict) and all(map(ACCEPTS["Quantity"], value.values()))
-            is_fine = is_fine and (not self._plausible or all(map(self._plausible, value, value.values())))
+            is_fine = isinstance(value, dict) and self._are_fine(value)
         else:
             is_fine = wanted.type_ in ACCEPTS and ACCEPTS[wanted.type_](value)
         if not is_fine:
             raise ValueError
         return wanted.passed
+
+    def _are_fine(self, amounts: dict[str, Any]) -> bool:
+        known = self._fine_amounts
+        # A list or a mapping cannot be looked up. msgspec takes the TypeError for a fault, as it is one.
+        if known.issuperset(amounts.items()):
+            return True
+        for name, amount in amounts.items():
+            if not ACCEPTS["Quantity"](amount) or (self._plausible and not self._plausible(name, amount)):
+                return False
+            # Only text, since 1 and true are equal.
+            if type(amount) is str and len(known) < _MAX_KNOWN_AMOUNTS:
+                known.add((name, amount))
+        return True
 
 
 @cache

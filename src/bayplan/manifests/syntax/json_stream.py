@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 import msgspec
 
@@ -11,21 +11,31 @@ from bayplan.errors import InputError, Source
 from bayplan.manifests.archive import Archive, Shelf
 from bayplan.manifests.bad_values import TEMPLATE_MEND
 from bayplan.manifests.limits import MAX_OBJECT_BYTES, too_deep, too_large
-from bayplan.manifests.origins import Entry, InJson, ListHead
+from bayplan.manifests.origins import Entry, InJson, ListHead, Offer
 
 _SPACE = re.compile(rb"[ \t\r\n]*")
 _JOINT = re.compile(rb'\}\s*,\s*\{\s*"[^"]*"')
 _MALFORMED = re.compile(r"JSON is malformed: (.*) \(byte (\d+)\)")
 _one_value = msgspec.json.Decoder(msgspec.Raw).decode
-_many_values = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 class NotJson(InputError):
     """It began like JSON, and may yet be YAML."""
 
 
+def _is_one_value(data: bytes) -> bool:
+    try:
+        _one_value(data)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
+
+
 class JsonStream:
-    def __init__(self, chunks: Iterator[bytes], name: str, shelf: Shelf) -> None:
+    """An item that `offer` takes is no entry. Whoever decodes it anyway so spares a pass over its text."""
+
+    def __init__(self, chunks: Iterator[bytes], name: str, shelf: Shelf, offer: Offer | None = None) -> None:
+        self._offer = offer
         self.archive = Archive(name)
         self._chunks = chunks
         self._shelf = shelf
@@ -72,39 +82,34 @@ class JsonStream:
     def _list_items(self, listing: ListHead) -> Iterator[Entry]:
         start = self._base + self._at
         yield b"", InJson(self.archive, start, start), listing
-        tried = -1
+        in_vain = -1
         for _ in self._members(b"]"):
             yield *self._value(), listing
-            if tried != self.archive.size:
-                tried = self.archive.size
-                yield from self._run_of_items(listing)
+            if in_vain != self.archive.size and not (yield from self._run_of_items(listing)):
+                in_vain = self.archive.size
 
-    def _run_of_items(self, listing: ListHead) -> list[Entry]:
-        """The items up to the buffer's last joint that looks like this one, in one call to the decoder.
+    def _run_of_items(self, listing: ListHead) -> Generator[Entry, None, bool]:
+        """The items between joints that look like the one here. Returns whether there were any.
 
-        The joint is a guess, but the text before it only decodes if it does lie between two items.
+        A joint is a guess, but the text up to it only decodes if it does lie between two items.
         """
-        buffer, archive, base = self._buffer, self.archive, self._base
-        joint = _JOINT.match(buffer, self._at - 1)
-        cut = buffer.rfind(joint[0], joint.end()) + 1 if joint else 0
-        if not cut:
-            return []
-        end = buffer.index(b"{", self._at)
-        try:
-            items = _many_values(b"".join((b"[", memoryview(buffer)[end:cut], b"]")))
-        except (msgspec.DecodeError, RecursionError):
-            return []
-        entries: list[Entry] = []
-        for item in items:
-            start = buffer.find(b"{", end, cut)
-            if start < 0:
-                return []
-            end = start + len(item)
-            entries.append((item, InJson(archive, base + start, base + end), listing))
-        if end != cut:
-            return []
-        self._at = cut
-        return entries
+        joint = _JOINT.match(self._buffer, self._at - 1)
+        if joint is None:
+            return False
+        joints, gap = re.compile(re.escape(joint[0])), joint[0].index(b"{") - 1
+        archive, offer, first = self.archive, self._offer, self._base + self._at
+        while True:
+            buffer, base, began = self._buffer, self._base, self._at
+            for found in joints.finditer(buffer, began):
+                start, end = self._at + gap, found.start() + 1
+                data, origin = buffer[start:end], InJson(archive, base + start, base + end)
+                if not (offer and offer(data, origin)):
+                    if not _is_one_value(data):
+                        return base + self._at > first
+                    yield data, origin, listing
+                self._at = end
+            if self._at == began or not self._fill():
+                return self._base + self._at > first
 
     def _members(self, closing: bytes) -> Iterator[None]:
         """Stops at each member of the collection that opens here, for the caller to read it."""

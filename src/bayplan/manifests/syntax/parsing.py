@@ -10,7 +10,7 @@ from bayplan.errors import InputError, Notice, Source
 from bayplan.manifests.archive import Shelf
 from bayplan.manifests.bad_values import CHART_MEND
 from bayplan.manifests.limits import MIB
-from bayplan.manifests.origins import Entry, Locate
+from bayplan.manifests.origins import Entry, Locate, Offer
 from bayplan.manifests.syntax.json_stream import JsonStream, NotJson
 
 _LARGE_YAML = 16 * MIB
@@ -25,8 +25,12 @@ def parse(
     notices: list[Notice],
     take: Callable[[Iterator[Entry]], None],
     locate: Locate | None = None,
+    offer: Offer | None = None,
 ) -> None:
-    """`take` is called a second time, to start over, if what began like JSON turns out to be YAML."""
+    """`take` is called a second time, to start over, if what began like JSON turns out to be YAML.
+
+    While it runs, `offer` may be shown the items of a JSON list. Those that it takes are left out.
+    """
     head = next(chunks, b"")
     if head[257:262] == b"ustar" or head.startswith(b"PK\x03\x04"):
         is_chart = head[:100].rstrip(b"\0").endswith(b"/Chart.yaml")
@@ -37,7 +41,7 @@ def parse(
     if not _BEGINS_AS_JSON.match(head):
         _parse_yaml(chunks, name, notices, take, locate)
         return
-    stream, noted = JsonStream(chunks, name, shelf), len(notices)
+    stream, noted = JsonStream(chunks, name, shelf, offer), len(notices)
     try:
         take(stream.entries())
     except NotJson as not_json:

@@ -22,7 +22,7 @@ _LOG_MARK = re.compile(rb"(^==== START|==== END) logs for container \S+ of pod \
 class _Counted(io.RawIOBase):
     """Pipes cannot tell their position, and may give their first bytes one at a time."""
 
-    def __init__(self, stream: IO[bytes]) -> None:
+    def __init__(self, stream: Any) -> None:
         self._stream = stream
         self.count = 0
 
@@ -30,10 +30,9 @@ class _Counted(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self._stream.read(len(buffer))
-        buffer[: len(data)] = data
-        self.count += len(data)
-        return len(data)
+        size: int = self._stream.readinto(buffer)
+        self.count += size
+        return size
 
 
 def read_chunks(stream: IO[bytes], name: str, report: Callable[[int], None]) -> Iterator[bytes]:
