@@ -4,6 +4,7 @@ A fast path gives exactly what the plain path would, down to the draws from the 
 reads `fast_paths.enabled` where it begins, so a test can ask a question both ways and compare. They are:
 
 - creating pods as a batch, in `apiserver/batches.py`;
+- admitting a controller's pod as the one before it was, in `apiserver/admission/precedents.py`;
 - placing them as a batch, and rounds, in `scheduler/fastpath/`;
 - the node table that follows from the one before, in `scheduler/cache/nodes.py`, and likewise the room for
   volumes, in `scheduler/plugins/storage/volumes.py`;

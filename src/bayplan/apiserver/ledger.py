@@ -66,6 +66,9 @@ class Ledger:
         if entries := self._entries.get(uid):
             self._entries[uid] = {key: entry for key, entry in entries.items() if key != (cause, topic)}
 
+    def has_entries(self, obj: Object) -> bool:
+        return bool(self._entries.get(obj.metadata.uid))
+
     def unknowns(self, objects: Iterable[Object]) -> Iterator[Unknown]:
         return self._of(Unknown, objects)
 

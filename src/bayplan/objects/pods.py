@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from bayplan.objects.maps import NO_LABELS, NO_RESOURCES, Labels, ResourceList
 from bayplan.objects.meta import Condition, DocumentPart, Int32, Int64, Object, Time, View
 from bayplan.objects.nodes import Node, Toleration
-from bayplan.objects.selectors import LabelSelector, NodeSelector, NodeSelectorTerm
+from bayplan.objects.selectors import LabelSelector, NodeSelector, NodeSelectorTerm, Requirement
 from bayplan.objects.storage import ClaimTemplate, DiskSources, ResourceRequirements
 
 DEFAULT_SCHEDULER = "default-scheduler"
@@ -18,6 +18,7 @@ TOPOLOGY_LABELS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region
 # The phases of a pod that has run to its end.
 FINISHED = ("Succeeded", "Failed")
 
+_NODE_NAME = "metadata.name"
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
@@ -188,6 +189,23 @@ class PodSpec(View, frozen=True, cache_hash=True):
         return self.node_selector.items() <= labels.items() and (
             required is None or required.matches(node.metadata.name, labels)
         )
+
+
+def with_required_nodes(spec: PodSpec, names: tuple[str, ...] | None) -> PodSpec:
+    """Replace the required node affinity by a list of nodes, or with None by nothing."""
+    term = NodeSelectorTerm(match_fields=(Requirement(_NODE_NAME, "In", names or ()),))
+    nodes = replace(spec.affinity.node_affinity, required=None if names is None else NodeSelector((term,)))
+    return replace(spec, affinity=replace(spec.affinity, node_affinity=nodes))
+
+
+def pinned_node(spec: PodSpec) -> str:
+    """The one node that its required node affinity names, as a daemon pod's does. Empty if there is none."""
+    required = spec.affinity.node_affinity.required
+    for term in required.node_selector_terms if required is not None else ():
+        for rule in term.match_fields:
+            if rule.key == _NODE_NAME and rule.operator == "In" and len(rule.values) == 1:
+                return rule.values[0]
+    return ""
 
 
 class Waiting(View, frozen=True):

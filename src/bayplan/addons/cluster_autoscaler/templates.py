@@ -12,11 +12,11 @@ from bayplan.addons.cluster_autoscaler.flags import Flags
 from bayplan.addons.cluster_autoscaler.groups import instance_type_of, zone_of
 from bayplan.addons.cluster_autoscaler.names import PROGRAM, TO_BE_DELETED
 from bayplan.addons.cluster_autoscaler.pods import is_daemon
-from bayplan.controllers.workloads.daemon_pods import daemon_spec, eligibility, with_required_nodes
+from bayplan.controllers.workloads.daemon_pods import daemon_spec, eligibility
 from bayplan.controllers.workloads.pod_controller import new_pod
 from bayplan.objects.maps import Labels
 from bayplan.objects.nodes import ZONE, Node, Taint
-from bayplan.objects.pods import Pod
+from bayplan.objects.pods import Pod, with_required_nodes
 from bayplan.objects.workloads import DaemonSet
 from bayplan.scheduler.cache.demand import demand_of
 from bayplan.simulation.new_nodes import fresh_node

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
+from bayplan import fast_paths
 from bayplan.apiserver.admission.critical_pods_quota import CriticalPodsQuota
 from bayplan.apiserver.admission.custom_resources.plugin import CustomResourceValidation
 from bayplan.apiserver.admission.default_storage_class import with_default_class
@@ -34,6 +35,7 @@ from bayplan.apiserver.admission.pod_security.plugin import PodSecurity
 from bayplan.apiserver.admission.pod_topology_labels import topology_of, with_topology
 from bayplan.apiserver.admission.policies.mutating.plugin import MutatingAdmissionPolicies
 from bayplan.apiserver.admission.policies.plugin import ValidatingAdmissionPolicies
+from bayplan.apiserver.admission.precedents import Precedents
 from bayplan.apiserver.admission.priority import check_single_default
 from bayplan.apiserver.admission.resource_quota import Quotas
 from bayplan.apiserver.admission.runtime_class import check_overhead
@@ -149,12 +151,14 @@ class Admission:
         # What its kubelet makes of a new node, where kubelets have a configuration.
         self.register_node: Callable[[Node], Node] | None = None
         self._verdicts: dict[tuple[str, PodSpec, Labels | None], _Verdict] = {}
+        self._precedents = Precedents(store)
         for kind in LimitRange, PriorityClass, RuntimeClass:
             store.watch(kind, self._forget)
 
     def learn_from(self, dumped: Store) -> None:
         """Learn what the other webhooks do. `dumped` holds the objects from a cluster, and never changes."""
         self.gated.dumped = dumped
+        self._precedents.forget()
         policies = MutatingAdmissionPolicies(dumped, self._release).dispatcher()
         examples = Examples(dumped, self.catalog.without_played, policies.as_sent if policies else None)
         evidence = self._evidence = Evidence(examples, self.catalog)
@@ -171,6 +175,7 @@ class Admission:
         """Take over what the admission of the store that this one was forked from has worked out."""
         # Shared until either side changes a policy, when that side starts afresh.
         self._verdicts = parent._verdicts
+        self._precedents.inherit(parent._precedents)
         self.quotas.inherit(parent.quotas)
         self.doubts_by_workload = parent.doubts_by_workload.copy()
         self.gated.inherit(parent.gated)
@@ -190,6 +195,28 @@ class Admission:
         """A new object as it is to be stored, under the metadata that the server has given it."""
         if sender == "loading" and type(obj) is Node:
             return self._registered(replace(obj, metadata=meta))
+        if sender != "controller" or type(obj) is not Pod or self.replies or not fast_paths.enabled:
+            return self._admit_in_full(obj, meta, sender)
+        if (pod := self._precedents.applied_to(obj, meta)) and not self.quotas.check(pod):
+            return pod
+        result = self._admit_in_full(obj, meta, sender)
+        if isinstance(result, Pod) and self._is_precedent(obj, meta, result):
+            self._precedents.keep(obj, result)
+        return result
+
+    def _is_precedent(self, sent: Pod, meta: ObjectMeta, admitted: Pod) -> bool:
+        """Whether only the built-in plugins had a say on a controller's pod, and had nothing to guess."""
+        if sent.metadata.name or sent.spec.node_name or not meta.owner_references:
+            return False
+        if self._policies.dispatcher() or self._ledger.has_entries(admitted) or self.gated.uses(sent):
+            return False
+        request = Request(replace(sent, metadata=meta))
+        return not (
+            any(each.may_reconsider(admitted) for each in self._plugins)
+            or any(each.matches(request) for each in self._webhooks)
+        )
+
+    def _admit_in_full(self, obj: Object, meta: ObjectMeta, sender: Sender) -> Object | Refusal:
         request = Request(replace(obj, metadata=meta), None, sender)
         # Mutation comes before a name is generated, so its refusals show only the prefix.
         asked = obj.metadata.name or meta.generate_name
@@ -294,6 +321,9 @@ class Admission:
         return self.gated.is_on(MAX_UNAVAILABLE_STATEFUL_SET)
 
     def _through_webhooks(self, request: Request, reply: Reply | None) -> Object | Refusal:
+        # Even one that is refused has the accounts of its namespace checked from then on.
+        if request.sender == "user" and request.obj.metadata.namespace:
+            self._precedents.forget()
         for plugin in self._plugins:
             if refusal := plugin.before_mutation(request):
                 return refusal

@@ -35,6 +35,10 @@ _MESSAGE = (
 class CriticalPodsQuota(AdmissionPlugin):
     """Refuses only where the nodes show GKE and the quotas were read."""
 
+    def may_reconsider(self, pod: Pod) -> bool:
+        is_critical = pod.spec.priority_class_name in SYSTEM_CLASSES
+        return is_critical and pod.metadata.namespace != _SYSTEM and lacks_a_quota(pod, self.store)
+
     def after_validation(self, request: Request) -> Refusal | None:
         pod, store = request.obj, self.store
         if type(pod) is not Pod or pod.spec.priority_class_name not in SYSTEM_CLASSES:

@@ -20,7 +20,8 @@ Breaches = Iterator[tuple[Path, str]]
 
 
 def _ranges(namespace: str, store: Store) -> list[LimitRange]:
-    return sorted(store.in_namespace(LimitRange, namespace), key=lambda found: found.metadata.name)
+    ranges = store.in_namespace(LimitRange, namespace)
+    return ranges and sorted(ranges, key=lambda found: found.metadata.name)
 
 
 def fill_resources(spec: PodSpec, namespace: str, store: Store) -> PodSpec:

@@ -13,6 +13,7 @@ from bayplan.apiserver.ledger import Ledger
 from bayplan.apiserver.refusal import Refusal
 from bayplan.apiserver.validation.problems import FieldError
 from bayplan.objects.meta import Object
+from bayplan.objects.pods import Pod
 from bayplan.store import Store
 from bayplan.versions import Release
 
@@ -33,6 +34,10 @@ class AdmissionPlugin:
 
     def reads_pods_in(self, namespace: str) -> bool:
         """Whether it may tell apart two pods there that have equal views. If not, they can be a batch."""
+        return False
+
+    def may_reconsider(self, pod: Pod) -> bool:
+        """Whether it may yet treat a copy of an admitted pod otherwise, while only pods and nodes change."""
         return False
 
     def before_mutation(self, request: Request) -> Refusal | None:

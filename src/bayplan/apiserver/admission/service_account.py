@@ -42,18 +42,26 @@ class ServiceAccountAdmission(AdmissionPlugin):
     def reads_pods_in(self, namespace: str) -> bool:
         return self.store.gaps.was_read(ACCOUNT, namespace)
 
+    def may_reconsider(self, pod: Pod) -> bool:
+        return self._account_not_in_store(pod) is not None
+
+    def _account_not_in_store(self, pod: Pod) -> str | None:
+        """The name of a pod's account, if that is checked and the store lacks it."""
+        namespace = pod.metadata.namespace
+        if not (namespace in self._changed or self.reads_pods_in(namespace)):
+            return None
+        name = account_used_by(described_by(pod, self.store) or pod)
+        return None if name == DEFAULT or self.store.find(ACCOUNT, f"{namespace}/{name}") else name
+
     def before_mutation(self, request: Request) -> Refusal | None:
         pod, namespace = request.obj, request.obj.metadata.namespace
         if namespace not in self._changed and request.sender == "user":
             self._changed |= {namespace}
-        if type(pod) is not Pod or not (namespace in self._changed or self.reads_pods_in(namespace)):
+        if type(pod) is not Pod:
             return None
         if request.old or pod.mirror or (request.sender == "loading" and pod.spec.node_name):
             return None
-        name = account_used_by(described_by(pod, self.store) or pod)
-        if name == DEFAULT:
-            return None
-        if self.store.find(ACCOUNT, f"{namespace}/{name}") or self._is_assumed(pod, name):
+        if (name := self._account_not_in_store(pod)) is None or self._is_assumed(pod, name):
             return None
         is_late = self.ledger.absent.get((ACCOUNT, f"{namespace}/{name}")) is Absence.NOT_YET_SHIPPED
         return _not_found(pod, name, " (the release makes it only after its hooks)" if is_late else "")

@@ -9,6 +9,7 @@ from bayplan.apiserver.admission.webhooks.request import CONFIGURATIONS, HookId,
 from bayplan.apiserver.ledger import Ledger
 from bayplan.apiserver.refusal import Refusal
 from bayplan.objects.meta import Identity, Object
+from bayplan.objects.pods import Pod
 from bayplan.store import Store
 from bayplan.unknowns import Assumption, Cause
 from bayplan.versions import Release
@@ -55,6 +56,9 @@ class WebhookAvailability(AdmissionPlugin):
 
                 self._dispatcher = WebhookCaller(self.store, self.ledger, self._places)
         return self._dispatcher
+
+    def may_reconsider(self, pod: Pod) -> bool:
+        return (webhooks := self._webhooks()) is not None and webhooks.may_be_sent(Request(pod))
 
     def before_mutation(self, request: Request) -> Refusal | None:
         if request.sender == "user":

@@ -8,7 +8,6 @@ from bayplan.controllers.workloads.daemon_pods import (
     daemon_spec,
     eligibility,
     target_node,
-    with_required_nodes,
 )
 from bayplan.controllers.workloads.job_rules import COMPLETION_INDEX
 from bayplan.controllers.workloads.owners import by_age
@@ -19,7 +18,7 @@ from bayplan.objects.kinds import KINDS, owner_group_kind
 from bayplan.objects.maps import Labels
 from bayplan.objects.meta import ObjectMeta, OwnerReference
 from bayplan.objects.nodes import Node
-from bayplan.objects.pods import Pod, PodAffinity, PodAffinityTerm, PodSpec
+from bayplan.objects.pods import Pod, PodAffinity, PodAffinityTerm, PodSpec, with_required_nodes
 from bayplan.objects.selectors import LabelSelector
 from bayplan.objects.storage import ClaimSpec, ClaimTemplate, PersistentVolumeClaim
 from bayplan.objects.workloads import (

@@ -7,10 +7,8 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from bayplan.objects.nodes import NOT_READY, UNREACHABLE, UNSCHEDULABLE, Node, Toleration, untolerated
-from bayplan.objects.pods import Pod, PodSpec
-from bayplan.objects.selectors import NodeSelector, NodeSelectorTerm, Requirement
+from bayplan.objects.pods import Pod, PodSpec, pinned_node
 
-_NAME = "metadata.name"
 _ADDED = (
     *[Toleration(key, "Exists", "", "NoExecute") for key in (NOT_READY, UNREACHABLE)],
     *[
@@ -47,25 +45,9 @@ def eligibility(spec: PodSpec, node: Node) -> tuple[bool, bool]:
     return True, True
 
 
-def with_required_nodes(spec: PodSpec, names: tuple[str, ...] | None) -> PodSpec:
-    """Replace the required node affinity by a list of nodes, or with None by nothing."""
-    term = NodeSelectorTerm(match_fields=(Requirement(_NAME, "In", names or ()),))
-    nodes = replace(spec.affinity.node_affinity, required=None if names is None else NodeSelector((term,)))
-    return replace(spec, affinity=replace(spec.affinity, node_affinity=nodes))
-
-
 def target_node(pod: Pod) -> str:
     """The node that a daemon pod is on or is meant for; empty if it names none."""
-    if pod.spec.node_name:
-        return pod.spec.node_name
-    required = pod.spec.affinity.node_affinity.required
-    if required is None:
-        return ""
-    for term in required.node_selector_terms:
-        for rule in term.match_fields:
-            if rule.key == _NAME and rule.operator == "In" and len(rule.values) == 1:
-                return rule.values[0]
-    return ""
+    return pod.spec.node_name or pinned_node(pod.spec)
 
 
 def belongs_to_node(pod: Pod) -> bool:

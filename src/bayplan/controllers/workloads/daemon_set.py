@@ -15,7 +15,6 @@ from bayplan.controllers.workloads.daemon_pods import (
     daemon_spec,
     eligibility,
     target_node,
-    with_required_nodes,
 )
 from bayplan.controllers.workloads.indexes import clear, drain, fill
 from bayplan.controllers.workloads.owners import available_at, by_age, controlled_pods, with_labels
@@ -34,7 +33,7 @@ from bayplan.controllers.workloads.revisions import (
 )
 from bayplan.controllers.workloads.rollout import daemon_set_limits
 from bayplan.objects.nodes import Node
-from bayplan.objects.pods import Pod
+from bayplan.objects.pods import Pod, with_required_nodes
 from bayplan.objects.workloads import DaemonSet, PodTemplate
 from bayplan.store.forkable import Index, Overlay
 

@@ -195,10 +195,23 @@ def _own_record(store: Store, owner: Object) -> Record | None:
 
 def _of_deployment(store: Store, deployment: Deployment) -> Record | None:
     """That of one of its ReplicaSets, or the copy in its own status if the dump lacks those."""
+    if deployment.metadata.uid not in _owners_of_failing_sets(store) and not _failure(deployment):
+        return None
     sets = children(store, deployment, ReplicaSet)
     found = next(filter(None, (_own_record(store, each) for each in reversed(sets))), None)
     message = "" if sets else _failure(deployment)
     return found or (Record(deployment, message) if message else None)
+
+
+_failing: WeakKeyDictionary[Store, set[str]] = WeakKeyDictionary()
+
+
+def _owners_of_failing_sets(dump: Store) -> set[str]:
+    """Their uids."""
+    if (found := _failing.get(dump)) is None:
+        sets = (each for each in dump.all(ReplicaSet) if each.status.conditions and _failure(each))
+        found = _failing[dump] = {owner.uid for each in sets for owner in each.metadata.owner_references}
+    return found
 
 
 def _failure(owner: Deployment | ReplicaSet | ReplicationController) -> str:

@@ -59,13 +59,13 @@ class FieldSearch:
         if not self._tree:
             return ()
         if isinstance(obj, Pod):
-            written = origin or (obj.template and obj.template.whole)
-            if isinstance(written, WrittenOrigin) and not (
-                may_be_gated(obj.spec) or written.mentions(self._marks)
+            if origin is None:
+                # The kubelet reads it next, so searching its text would not spare parsing it.
+                return _of_template(self, obj.template) if obj.template else ()
+            if isinstance(origin, WrittenOrigin) and not (
+                may_be_gated(obj.spec) or origin.mentions(self._marks)
             ):
                 return ()
-            if origin is None:
-                return _of_template(self, obj.template) if obj.template else ()
         return self.in_document(origin) if origin else ()
 
     def in_document(self, origin: Origin) -> tuple[GatedUse, ...]:

@@ -42,9 +42,9 @@ class GatedFields:
 
     def dropped_from(self, request: Request) -> Object:
         obj, old, _ = request
-        if not (uses := self._uses(obj)):
+        if not (uses := self.uses(obj)):
             return obj
-        kept = {use.field.gate for use in self._uses(old)} if old else set()
+        kept = {use.field.gate for use in self.uses(old)} if old else set()
         uses = tuple(use for use in uses if use.field.gate not in kept and not self.is_on(use.field.gate))
         if not uses:
             return obj
@@ -63,11 +63,11 @@ class GatedFields:
             kinds = [kind for kind, fields in IN_KINDS.items() if any(each.gate is gate for each in fields)]
             if any(each.gate is gate for each in IN_POD_SPECS):
                 kinds += POD_SPEC_PATHS
-            uses = (use for kind in kinds for obj in dumped.of_kind(kind) for use in self._uses(obj))
+            uses = (use for kind in kinds for obj in dumped.of_kind(kind) for use in self.uses(obj))
             self._shown[gate] = any(use.field.gate is gate for use in uses)
         return self._shown.get(gate, False)
 
-    def _uses(self, obj: Object) -> tuple[GatedUse, ...]:
+    def uses(self, obj: Object) -> tuple[GatedUse, ...]:
         kind = obj.group_kind
         if kind not in self._searches:
             self._searches[kind] = search_for(self._release, kind)

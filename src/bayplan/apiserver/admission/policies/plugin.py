@@ -10,6 +10,7 @@ from bayplan.apiserver.admission.webhooks.request import Request
 from bayplan.apiserver.discovery import BINDING, MUTATING_POLICY, POLICY
 from bayplan.apiserver.refusal import Refusal
 from bayplan.apiserver.validation.problems import FieldError
+from bayplan.objects.pods import Pod
 
 if TYPE_CHECKING:
     from bayplan.apiserver.admission.policies.enforcer import Enforcer
@@ -25,6 +26,9 @@ class ValidatingAdmissionPolicies(AdmissionPlugin):
 
     def reads_pods_in(self, namespace: str) -> bool:
         return bool(self.store.of_kind(BINDING)) and self._enforcing().reads_pods_in(namespace)
+
+    def may_reconsider(self, pod: Pod) -> bool:
+        return self.reads_pods_in(pod.metadata.namespace)
 
     def field_errors(self, request: Request) -> Iterable[FieldError]:
         if request.sender == "loading" or request.obj.group_kind not in (POLICY, BINDING, MUTATING_POLICY):

@@ -138,6 +138,11 @@ class WebhookCaller:
             if self._is_sent(hook, request) and not self._fault(hook, request, only_dumped=False)
         )
 
+    def may_be_sent(self, request: Request) -> bool:
+        """Whether any webhook sees the request, or might see one that differs in what selectors ignore."""
+        hooks = self._covering(request)
+        return any(hook.spec.match_conditions or self._is_sent(hook, request) for hook in hooks)
+
     def _covering(self, request: Request) -> list[Configured]:
         obj = request.obj
         if comes_with_a_node(request):

@@ -157,8 +157,7 @@ class Examples:
     def _example(self, workload: str, sample: Pod) -> Example | None:
         controller = sample.metadata.controller
         batch = self.store.pods_of(controller.uid) if controller else []
-        # A pod whose spec was updated, as by a resize, no longer shows what admission did.
-        batch.sort(key=lambda pod: (pod.metadata.generation <= 1, _created(pod), pod.key), reverse=True)
+        batch.sort(key=_freshness, reverse=True)
         for pod in batch:
             if template := self._template(pod):
                 meta = pod.metadata
@@ -223,7 +222,8 @@ class Examples:
             spec = replace(spec, priority_class_name=given.priority_class_name)
         found = difference(given, default_pod(spec, namespace, store))
         # Any LimitRange may have changed since the pod was made.
-        filled = {each[:3] for each in difference(given, fill_resources(given, namespace, store)).amounts}
+        defaults = found.amounts and difference(given, fill_resources(given, namespace, store)).amounts
+        filled = {each[:3] for each in defaults}
 
         def is_a_webhooks(amount: Amount) -> bool:
             by_default = amount[:3] in filled or (
@@ -231,11 +231,10 @@ class Examples:
             )
             return not by_default and (pod.metadata.generation <= 1 or is_extended(amount.resource))
 
-        built_in = extended_tolerations(spec)
         tolerations = [
             each
             for each in found.tolerations
-            if each not in built_in and not each.key.startswith("node.kubernetes.io/")
+            if not each.key.startswith("node.kubernetes.io/") and each not in extended_tolerations(spec)
         ]
         selector = dict(found.node_selector)
         if given.runtime_class_name:
@@ -278,6 +277,12 @@ def current_maker(store: Store, pod: Pod) -> ReplicaSet | StatefulSet | DaemonSe
 
 def _created(obj: Object) -> datetime:
     return obj.metadata.creation_timestamp or _LONG_AGO
+
+
+def _freshness(pod: Pod) -> tuple[bool, datetime, str]:
+    """A pod whose spec was updated, as by a resize, no longer shows what admission did."""
+    meta = pod.metadata
+    return meta.generation <= 1, meta.creation_timestamp or _LONG_AGO, meta.name
 
 
 def _has_current_template(pod: Pod, owner: Workload) -> bool:

@@ -188,9 +188,10 @@ class LearnedWebhooks:
 
     def _own_pod_shows(self, pod: Pod, call: Call) -> Inference:
         """Whatever its opt-ins were."""
-        example = self._evidence.own(call.workload, call.called.active)
+        if (example := self._evidence.own(call.workload, call.called.active)) is None:
+            return Inference()
         new = Newcomer(pod, call.workload, self._filled(pod), self._store)
-        return infer(new, [example], self._evidence.examples.store) if example else Inference()
+        return infer(new, [example], self._evidence.examples.store)
 
     def _from_own_pod(self, pod: Pod, call: Call, *, are_read: bool) -> Call:
         """For a pod that goes to no webhook that the input has or points to."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
@@ -28,6 +29,8 @@ FIELDS = {
     "affinity": "affinity",
     "topology_spread_constraints": "topologySpreadConstraints",
 }
+
+_field_values = attrgetter(*FIELDS)
 
 
 class Amount(NamedTuple):
@@ -94,24 +97,36 @@ NO_MUTATION = Mutation()
 
 def difference(template: PodSpec, pod: PodSpec) -> Mutation:
     """Of the specs alone. `template` is as the built-in admission plugins leave it."""
-    own = {each.name: each for each in (*template.init_containers, *template.containers)}
+    selector = pod.node_selector and Labels(
+        sorted(pod.node_selector.items() - template.node_selector.items())
+    )
+    return replace(
+        _of_containers(template, pod),
+        tolerations=tuple([each for each in pod.tolerations if each not in template.tolerations]),
+        node_selector=selector,
+        fields=tuple(_fields(template, pod)) if _field_values(template) != _field_values(pod) else (),
+        gates=tuple([each.name for each in pod.scheduling_gates if each not in template.scheduling_gates]),
+        # A volume with no source that the view has, such as a token, has no bearing.
+        volumes=tuple(
+            each
+            for each in pod.volumes
+            if each != Volume(name=each.name) and all(each.name != own.name for own in template.volumes)
+        ),
+    )
+
+
+def _of_containers(template: PodSpec, pod: PodSpec) -> Mutation:
     init = pod.init_containers
+    if pod.containers == template.containers and init == template.init_containers:
+        return NO_MUTATION
+    own = {each.name: each for each in (*template.init_containers, *template.containers)}
     first_own = next((place for place, each in enumerate(init) if each.name in own), len(init))
     kept = [each for each in (*init, *pod.containers) if each.name in own]
-    volumes = {each.name for each in template.volumes}
     return Mutation(
         containers=tuple(each for each in pod.containers if each.name not in own),
         first_init_containers=init[:first_own],
         last_init_containers=tuple(each for each in init[first_own:] if each.name not in own),
         amounts=tuple(amount for each in kept for amount in _amounts(own[each.name], each)),
-        tolerations=tuple(each for each in pod.tolerations if each not in template.tolerations),
-        node_selector=Labels(sorted(pod.node_selector.items() - template.node_selector.items())),
-        fields=tuple(_fields(template, pod)),
-        gates=tuple(each.name for each in pod.scheduling_gates if each not in template.scheduling_gates),
-        # A volume with no source that the view has, such as a token, has no bearing.
-        volumes=tuple(
-            each for each in pod.volumes if each.name not in volumes and each != Volume(name=each.name)
-        ),
     )
 
 
