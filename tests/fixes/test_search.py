@@ -201,6 +201,18 @@ def test_a_job_that_exists_still_refuses_a_patch_of_its_template():
     assert ask("plan", [*nodes(1), job], job, patch={"job/once": patch}).verdict == "blocked"
 
 
+@pytest.mark.parametrize("is_new", [True, False])
+def test_a_cron_job_is_patched_and_never_made_anew(tmp_path, is_new):
+    def nightly(**spec):
+        template = {"spec": workload("Job", "nightly", **spec)["spec"]}
+        return obj("batch/v1", "CronJob", "nightly", spec={"schedule": "0 3 * * *", "jobTemplate": template})
+
+    (fix,) = fixes(tmp_path, [*nodes(1), *[nightly()] * (not is_new)], [nightly(nodeSelector={"a": "b"})])
+    patch = '{"spec":{"jobTemplate":{"spec":{"template":{"spec":{"nodeSelector":{"a":null}}}}}}}'
+    assert fix["commands"] == [f"kubectl patch cronjob/nightly -n default -p '{patch}'"]
+    assert fix["givesUp"].endswith("keeps the old template, so delete one that is stuck.")
+
+
 def test_a_fix_that_fails_as_a_later_patch_says_so(tmp_path):
     """The first rollout's pods hold the room that the second needs."""
     change = [deployment("web", 4, cpu="3")]

@@ -128,11 +128,17 @@ def _patching(run: Run, target: Target, values: dict[FieldPath, object], *, earl
     patch, applied = patch_of(values), _applied(run, target)
     is_new = applied is not None and applied.action == "created"
     too_late = early and applied is not None and any("template" in path for path in values)
+    # The next Job is made from the patched template, so nothing calls for deleting a CronJob and its Jobs.
+    is_for_next_job = too_late and any("jobTemplate" in path for path in values)
     # Whether the patch has to go into the manifest, which is then applied again.
-    anew = applied is not None and (amends(applied, patch) or (too_late and is_new))
+    anew = applied is not None and (amends(applied, patch) or (too_late and is_new and not is_for_next_job))
     commands = list(_patch(run, target, patch, applied if anew else None))
     cautions = []
-    if too_late and not anew:
+    if is_for_next_job and not anew:
+        cautions.append(
+            "a Job that it has already started keeps the old template, so delete one that is stuck"
+        )
+    elif too_late and not anew:
         cautions.append("it has to be in the manifest from the start, as a patch afterwards is not enough")
     elif anew and is_new and commands:
         cautions.append(f"if {target.name} is already applied, the command deletes it and makes it anew")
