@@ -31,6 +31,11 @@ def listing(names: Sequence[str], most: int = 3) -> str:
     return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
 
 
+def one_like_the_others(names: Sequence[str]) -> str:
+    """Several subjects for a verb in the singular: "a, like b and c,"."""
+    return f"{names[0]}, like {listing(names[1:], 2)}," if names[1:] else names[0]
+
+
 def domain_noun(topology_key: str) -> str:
     return _DOMAINS.get(topology_key, f"{topology_key} domain")
 

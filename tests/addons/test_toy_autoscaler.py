@@ -246,7 +246,7 @@ class TestNoPool:
     def test_pools_with_one_reason_are_named_together(self):
         pools = toy(a="most=0", b="most=0", c="most=1 taint=x")
         (finding,) = ask("plan", [node("n0"), pools], web(2), fixes=False).findings
-        assert "it: each of `a` and `b` is at its maximum of 0, and `c` has a taint" in finding.details[0]
+        assert "it: `a`, like `b`, is at its maximum of 0; and `c` has a taint" in finding.details[0]
 
     def test_what_is_not_known_of_a_pool_makes_it_unknown_until_it_is_waived(self):
         cluster = [own("n0"), toy(main="most=1 vague=yes")]

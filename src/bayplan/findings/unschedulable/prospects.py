@@ -10,7 +10,7 @@ from bayplan.objects.pods import Pod
 from bayplan.simulation.autoscaling.records import Bar, PoolRefusal, Prospect
 from bayplan.simulation.world import World
 from bayplan.unknowns import Cause, Unknown
-from bayplan.wording import listing, sentence
+from bayplan.wording import one_like_the_others, sentence
 
 _MOST_CLAUSES = 4
 # A pool that is merely full comes first, and one that was never meant for the pod last.
@@ -53,11 +53,9 @@ def _clauses(refusals: list[PoolRefusal]) -> str:
     saying: dict[str, dict[str, None]] = {}
     for each in ordered:
         saying.setdefault(each.clause, {})[f"`{each.pool}`"] = None
-    clauses = [
-        f"{'each of ' if len(pools) > 1 else ''}{listing(list(pools))} {clause}"
-        for clause, pools in saying.items()
-    ]
+    clauses = [f"{one_like_the_others(list(pools))} {clause}" for clause, pools in saying.items()]
     if len(clauses) > _MOST_CLAUSES:
         others = sum(map(len, list(saying.values())[_MOST_CLAUSES - 1 :]))
         clauses[_MOST_CLAUSES - 1 :] = [f"{others:,} more refuse it for other reasons"]
-    return ", and ".join(filter(None, (", ".join(clauses[:-1]), clauses[-1])))
+    comma = "; " if any(len(pools) > 1 for pools in saying.values()) else ", "
+    return f"{comma}and ".join(filter(None, (comma.join(clauses[:-1]), clauses[-1])))

@@ -190,7 +190,7 @@ def _sweep(outcome: Outcome) -> str:
     if outcome.verdict == "ok":
         most = max((len(loss.nodes_added) for loss in losses), default=0)
         on = f", on at most {count(most, 'new node')}" if most else ""
-        each = f"each of {len(losses):,} {agree(len(losses), 'loss', 'losses')}{on}"
+        each = agree(len(losses), "the one loss", f"each of {len(losses):,} losses") + on
         if short := _left_short(*losses):
             return f"The cluster survives {each}, though {short}."
         return f"The cluster recovers from {each}."
