@@ -33,6 +33,29 @@ class Cause(StrEnum):
     UNFINISHED = auto()
 
 
+class Topic(StrEnum):
+    """What an assumption is about. A short report that stands for many runs has one of each at most."""
+
+    SHIPPING = auto()
+    TIME = auto()
+    # What add-ons assume of their workloads, and of the cluster.
+    ADDON_WORKLOADS = auto()
+    ADDONS = auto()
+    LOAD = auto()
+    PARTIAL_DUMP = auto()
+    HELD_ROLLOUTS = auto()
+    GANGS = auto()
+    OUTAGE = auto()
+    NODE_AUTOSCALERS = auto()
+    WEBHOOKS = auto()
+    BUDGETS = auto()
+    DRAIN = auto()
+    VERSION_SKEW = auto()
+    DISKS = auto()
+    CONFIGS = auto()
+    ADMISSION = auto()
+
+
 class Unknown(NamedTuple):
     # Usually the ref of an object, as in `Deployment/shop/web`. It is what --assume-harmless names.
     object: str

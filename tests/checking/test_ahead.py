@@ -1,6 +1,9 @@
 """`plan` warns of the traps that its change sets, and of no others."""
 
+import pickle
+
 from bayplan.checking import ahead
+from bayplan.findings import assessment
 from tests.support.answers import as_text, ask, found
 from tests.support.builders import (
     anti_affinity,
@@ -39,6 +42,15 @@ def test_a_scale_up_that_leaves_no_host_for_the_next_rollout():
     (trap,) = traps(ask("plan", [*nodes(), apart(2)], apart(3)))
     assert trap.checks == {"rollout": 1}
     assert "needs a fourth host" in trap.summary
+
+
+def test_the_change_is_assessed_once_and_a_trap_has_no_problem(monkeypatch):
+    runs, touched = [], assessment._touched
+    monkeypatch.setattr(assessment, "_touched", lambda run, *rest: runs.append(run) or touched(run, *rest))
+    answer = ask("plan", [*nodes(), apart(2)], apart(3))
+    assert (len(traps(answer)), answer.problems) == (1, ())
+    assert sum(run is answer.played for run in runs) == 1
+    assert pickle.loads(pickle.dumps(answer)).render("html") == answer.render("html")
 
 
 def test_a_budget_that_allows_nothing():

@@ -279,6 +279,16 @@ def test_an_input_with_nothing_to_check_is_refused():
         ask("check", [quota(pods="1")])
 
 
+def test_a_screen_has_one_assumption_of_a_topic_however_they_begin():
+    partition = {"updateStrategy": {"rollingUpdate": {"partition": 1}}}
+    held = [workload("StatefulSet", name, 2, fields=partition) for name in "ab"]
+    answer = ask("check", [*nodes(1), *held], fixes=False)
+    assert sum("is held back" in each for each in answer.assumptions) == 2
+    assert as_text(answer).count("is held back") == 1
+    assert "The input has no PodDisruptionBudget" in as_text(answer)
+    assert "topics" not in as_json(answer)
+
+
 class TestScope:
     CLUSTER = (
         *nodes(3),

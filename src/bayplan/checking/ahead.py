@@ -13,13 +13,14 @@ from bayplan.checking.traps import gather, with_common_causes
 from bayplan.engine.cluster import LoadedCluster
 from bayplan.engine.sweep import answer
 from bayplan.engine.work import PER_EVENT, work_of
+from bayplan.findings.assessment import Assessment, assess
 from bayplan.findings.unknowns.waivers import without_idle
-from bayplan.objects.meta import Object
 from bayplan.objects.workloads import Deployment
-from bayplan.results.answers import NotModelled, Outcome
+from bayplan.results.answers import Outcome, Verdict
 from bayplan.results.check import Trap
-from bayplan.results.problems import Code, Problem
+from bayplan.results.problems import Code
 from bayplan.simulation.question import Question
+from bayplan.unknowns import Cause, Unknown
 from bayplan.wording import count
 
 # In the units of `work_of`: for the run that the answer shows, and for all the others.
@@ -36,7 +37,8 @@ def looking_ahead(cluster: LoadedCluster, outcome: Outcome, *, fixes: bool) -> O
         return outcome
     foretold = {each.object for each in outcome.findings if each.code in _FORETOLD}
     named, others = ([ref for ref in refs if ref not in foretold] for refs in touched)
-    look = Look(cluster.rest(asked.seed), run, _ALLOWANCE)
+    assert isinstance(outcome.assessment, Assessment)
+    look = Look(outcome.assessment, _ALLOWANCE)
     hits = [*look.hits(named, others), *_under_other_seeds(cluster, outcome, named, look)]
     hits = with_common_causes([hit for hit in hits if hit.finding.object not in foretold])
     gathered = gather(hits, strict=False, is_known=lambda _: False, new_in=lambda _: None)
@@ -46,9 +48,11 @@ def looking_ahead(cluster: LoadedCluster, outcome: Outcome, *, fixes: bool) -> O
 
         traps = with_fixes(cluster, asked, gathered, hits)
     if traps:
-        outcome = _with_traps(outcome, traps, next(iter(look.after.statuses.values())).subject)
+        outcome = _with_traps(outcome, traps)
     if asked.strict and any(not each.certain and "full-load" not in each.checks for each in traps):
-        outcome = _in_doubt(outcome, look.unknowns)
+        outcome = outcome.hanging_on(Unknown(*it, Cause.NOT_PLAYED) for it in sorted(look.unknowns.items()))
+        if outcome.ok and look.unknowns:
+            outcome = _judged(outcome, "unknown")
     if missed := len(look.passed_over):
         note = f"The look ahead leaves out {count(missed, 'workload')}; check plays all."
         outcome = outcome.replaced(assumptions=(*outcome.assumptions, note), asides=outcome.asides | {note})
@@ -77,7 +81,8 @@ def _under_other_seeds(
     for seed in range(asked.seed + 1, asked.seed + (outcome.runs.total if outcome.runs and sharing else 1)):
         if (left := left - work) <= 0:
             return
-        look = Look(*cluster.play(replace(asked, seed=seed)), left)
+        question = replace(asked, seed=seed)
+        look = Look(assess(question, *cluster.play(question)), left)
         yield from look.hits_of_rollouts(sharing)
         left = look.left
 
@@ -86,23 +91,14 @@ def _has_claim(workload: Deployment) -> bool:
     return any(each.persistent_volume_claim for each in workload.spec.template.spec.volumes)
 
 
-def _in_doubt(outcome: Outcome, unknowns: dict[str, str]) -> Outcome:
-    bearing = (NotModelled(ref, why, True) for ref, why in sorted(unknowns.items()))
-    others = (each for each in outcome.not_modelled if each.object not in unknowns)
-    listed = sorted((*bearing, *others), key=lambda each: not each.bears)
-    outcome = outcome.replaced(not_modelled=tuple(listed))
-    return outcome.replaced(verdict="unknown", runs=None) if outcome.verdict == "ok" and unknowns else outcome
+def _with_traps(outcome: Outcome, traps: list[Trap]) -> Outcome:
+    """In their place among its findings."""
+    findings = (*outcome.findings, *[replace(each, code=Code.TRAP_SET.value) for each in traps])
+    ordered = sorted(findings, key=lambda it: (not it.blocking, not it.new, not isinstance(it, Trap)))
+    outcome = outcome.replaced(findings=tuple(ordered))
+    return _judged(outcome, "blocked") if ordered[0].blocking else outcome
 
 
-def _with_traps(outcome: Outcome, traps: list[Trap], subject: Object) -> Outcome:
-    """In their place among its findings. Whose `Problem` stands beside each does not matter."""
-    pairs = list(zip(outcome.findings, outcome.problems, strict=True))
-    pairs += [
-        (replace(each, code=Code.TRAP_SET.value), Problem(Code.TRAP_SET, subject, each.summary, lasts=False))
-        for each in traps
-    ]
-    pairs.sort(key=lambda pair: (not pair[0].blocking, not pair[0].new, not isinstance(pair[0], Trap)))
-    findings, problems = zip(*pairs, strict=True)
-    outcome = outcome.replaced(findings=findings, problems=problems)
-    # Only the run that is shown has been looked beyond, so how the others ended says nothing.
-    return outcome.replaced(verdict="blocked", runs=None) if findings[0].blocking else outcome
+def _judged(outcome: Outcome, verdict: Verdict) -> Outcome:
+    """Only the run that is shown has been looked beyond, so how the others ended says nothing."""
+    return outcome.replaced(verdict=verdict, runs=None)

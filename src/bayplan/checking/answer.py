@@ -52,7 +52,7 @@ def check_answer(
     traps = _traps(cluster, own, asked, scope, known, results, fixes=fixes)
     hanging = {ref: why for it, played in results if it.check != "full-load" for ref, why in played.unknowns}
     listed = baseline.unmodelled.listed(Unknown(ref, why, Cause.NOT_PLAYED) for ref, why in hanging.items())
-    later = (it for _, played in results for it, bears in played.assumptions if bears)
+    later = (it.sentence for _, played in results for it in played.assumptions if it.bears)
     assumed = list(dict.fromkeys((*assumed, *later)))
     if waived := {ref for _, played in results for ref in played.waived}:
         assumed.insert(0, as_waived(waived))
@@ -68,6 +68,7 @@ def check_answer(
         not_modelled=listed,
         assumptions=tuple(filter(None, assumed)),
         asides=asides,
+        topics={it.sentence: it.topic for _, played in results for it in played.assumptions},
         remarks=() if own is None else (_about_release(traps, cluster.recipe.release.minor),),
         warnings=cluster.warnings(baseline.run, idle),
         played=baseline.run,
@@ -176,8 +177,8 @@ def _already_there(baseline: Baseline, scope: Scope, traps: Sequence[Trap]) -> t
 def _assumptions(results: _Results) -> tuple[list[str], frozenset[str]]:
     """Those of most probes first, and which of them do not bear on the verdict."""
     found = Counter(each for _, played in results for each in played.assumptions)
-    sentences = list(dict.fromkeys(sentence for (sentence, _), _ in found.most_common()))
-    return sentences, frozenset(each for each in sentences if (each, True) not in found)
+    sentences = list(dict.fromkeys(each.sentence for each, _ in found.most_common()))
+    return sentences, frozenset(sentences) - {each.sentence for each in found if each.bears}
 
 
 def _counts(results: _Results) -> Iterator[CheckCount]:

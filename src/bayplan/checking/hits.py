@@ -16,7 +16,7 @@ from bayplan.engine.digests.weighing import digested_unknowns
 from bayplan.engine.work import PER_REPLAY, work_of
 from bayplan.errors import InputError
 from bayplan.findings.assessment import Assessment, assess
-from bayplan.findings.assumptions import assumptions
+from bayplan.findings.assumptions import assumptions_by_topic
 from bayplan.findings.baseline import Baseline
 from bayplan.findings.unschedulable.unplaced import Unplaced
 from bayplan.results.answers import Finding
@@ -25,7 +25,7 @@ from bayplan.results.problems import Code, Problem
 from bayplan.simulation.question import Drain, Question
 from bayplan.simulation.run import Run
 from bayplan.simulation.subjects import is_subject, pods_of_subject
-from bayplan.unknowns import Aside, Unknown
+from bayplan.unknowns import Aside, Topic, Unknown
 
 
 class Hit(NamedTuple):
@@ -53,6 +53,13 @@ class Hit(NamedTuple):
         return cause.id.partition("/")[0], self.finding.object, self.probe.check, self.stake == "warning"
 
 
+class Assumed(NamedTuple):
+    sentence: str
+    topic: Topic
+    # Whether it bears on the verdict.
+    bears: bool
+
+
 class Played(Struct, frozen=True):
     """How one probe ended."""
 
@@ -61,8 +68,7 @@ class Played(Struct, frozen=True):
     unknowns: tuple[tuple[str, str], ...] = ()
     # The refs of those that it would hang on, but for --assume-harmless.
     waived: frozenset[str] = frozenset()
-    # Each with whether it bears on the verdict.
-    assumptions: tuple[tuple[str, bool], ...] = ()
+    assumptions: tuple[Assumed, ...] = ()
     work: int = 0
     has_ties: bool = False
     # Whether all the pods that its workload had are gone, with none waiting for their room.
@@ -103,11 +109,16 @@ def play(baseline: Baseline, probe: Probe, asked: Question, scope: Scope) -> Pla
         hits,
         tuple({it.object: it.reason for it in _unknowns(assessment, others)}.items()),
         frozenset(it.object for it in assessment.builder.unknowns if it not in affecting),
-        tuple((str(it), not isinstance(it, Aside)) for it in assumptions(assessment)),
+        tuple(_assumed(assessment)),
         work,
         run.has_ties,
         probe.check == "rollout" and not (hits or assessment.builder.unknowns) and _renews(run, probe.target),
     )
+
+
+def _assumed(assessment: Assessment) -> Iterator[Assumed]:
+    for topic, sentences in assumptions_by_topic(assessment):
+        yield from (Assumed(str(each), topic, not isinstance(each, Aside)) for each in sentences)
 
 
 def _outside(scope: Scope, assessment: Assessment) -> set[str]:

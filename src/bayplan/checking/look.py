@@ -13,10 +13,9 @@ from bayplan.checking.probes import NodeProbes, Probe
 from bayplan.checking.scope import Scope
 from bayplan.controllers.autoscaling.bounds import bounds_on
 from bayplan.engine.work import fixed_work
-from bayplan.findings.assessment import assess
+from bayplan.findings.assessment import Assessment
 from bayplan.findings.baseline import Baseline
 from bayplan.objects.pods import Pod
-from bayplan.simulation.run import Run
 from bayplan.simulation.subjects import WorkloadStatus
 
 # In the units of `work_of`: about what it costs to move one pod, and to count some.
@@ -28,8 +27,8 @@ _MOST_STAND_INS = 3
 class Look:
     """Plays probes after a change, the surest to happen first, until its allowance is spent."""
 
-    def __init__(self, before: Baseline, run: Run, allowance: int) -> None:
-        judged = assess(run.question, before, run)
+    def __init__(self, judged: Assessment, allowance: int) -> None:
+        before, run = judged.baseline, judged.run
         self.before, self._asked = before.quiet, run.question
         self.after = before.after(run, judged.touched, judged.builder.unmodelled, judged.builder.sorted()[1])
         self.left, self._fixed, self._nodes = allowance, fixed_work(run, ()), NodeProbes(run.world)

@@ -28,7 +28,7 @@ from bayplan.simulation.question import Change, Drain
 from bayplan.simulation.run import Run
 from bayplan.simulation.subjects import WorkloadStatus, current, status_of
 from bayplan.store import Store
-from bayplan.unknowns import Aside, Cause, Timing
+from bayplan.unknowns import Aside, Cause, Timing, Topic
 from bayplan.wording import agree, count, duration, listing
 
 _LONG_GRACE_S = 300
@@ -37,39 +37,44 @@ _TIMED = (Code.JOB_FAILED, Code.HOOK_UNFINISHED, Code.DEADLINE_EXCEEDED, Code.GR
 
 
 def assumptions(assessment: Assessment) -> Iterator[str]:
+    return (sentence for _, sentences in assumptions_by_topic(assessment) for sentence in sentences)
+
+
+def assumptions_by_topic(assessment: Assessment) -> Iterator[tuple[Topic, Iterable[str]]]:
     """As sentences: about shipping, then time, then workloads, then the cluster."""
     run, checks = assessment.run, checks_of(assessment.run.world)
     is_first_rest = run is assessment.baseline.run
     statuses = assessment.moved_at_first if is_first_rest else list(assessment.statuses.values())
-    yield from dict.fromkeys(sentence for each in run.shipments for sentence in each.assumptions)
+    yield Topic.SHIPPING, dict.fromkeys(sentence for each in run.shipments for sentence in each.assumptions)
     if run.question.change is not None:
-        yield from run.question.change.delivery.assumptions
-    yield from map(Timing, _about_time(run))
+        yield Topic.SHIPPING, run.question.change.delivery.assumptions
+    yield Topic.TIME, map(Timing, _about_time(run))
     for check in checks:
-        yield from check.workload_assumptions(run, statuses)
-    yield from rescaling_assumptions(run, statuses)
-    yield from _about_a_partial_dump(statuses, assessment.baseline.unseen)
-    yield from _about_held_rollouts(run, statuses)
-    yield from gang_assumptions(run)
+        yield Topic.ADDON_WORKLOADS, check.workload_assumptions(run, statuses)
+    yield Topic.LOAD, rescaling_assumptions(run, statuses)
+    yield Topic.PARTIAL_DUMP, _about_a_partial_dump(statuses, assessment.baseline.unseen)
+    yield Topic.HELD_ROLLOUTS, _about_held_rollouts(run, statuses)
+    yield Topic.GANGS, gang_assumptions(run)
     if run.outage is not None:
         grace = duration(grace_seconds(run.world.api.release))
-        yield f"The control plane stays up, and notices a dead node after {grace}."
-    yield from shutdown_assumptions(run)
+        yield Topic.OUTAGE, [f"The control plane stays up, and notices a dead node after {grace}."]
+    yield Topic.OUTAGE, shutdown_assumptions(run)
     if run.world.autoscalers:
-        yield from autoscaler_assumptions(run, assessment.builder.sorted()[1])
+        yield Topic.NODE_AUTOSCALERS, autoscaler_assumptions(run, assessment.builder.sorted()[1])
     for check in checks:
-        yield from check.assumptions(run, assessment.builder.sorted()[1])
-    yield from webhook_assumptions(
-        calls_for_written(run) if is_first_rest else calls_in(run), run.world.store
-    )
-    yield from _about_a_majority(assessment)
-    if isinstance(assessment.question.action, Drain):
-        yield from _about_a_drain(run, assessment.question.action)
-        yield from _about_budgets(run)
-        yield from skew_assumptions(run)
-    yield from _about_disks(run)
-    yield from _about_configs(run)
-    yield from _about_admitted(run)
+        yield Topic.ADDONS, check.assumptions(run, assessment.builder.sorted()[1])
+    calls = calls_for_written(run) if is_first_rest else calls_in(run)
+    yield Topic.WEBHOOKS, webhook_assumptions(calls, run.world.store)
+    yield Topic.BUDGETS, _about_a_majority(assessment)
+    if isinstance(drain := assessment.question.action, Drain):
+        if not drain.options.disable_eviction and _is_silent_on_budgets(run.world.store):
+            yield Topic.BUDGETS, [_NO_BUDGET]
+        yield Topic.DRAIN, _about_a_drain(run, drain)
+        yield Topic.BUDGETS, _about_budgets(run)
+        yield Topic.VERSION_SKEW, skew_assumptions(run)
+    yield Topic.DISKS, _about_disks(run)
+    yield Topic.CONFIGS, _about_configs(run)
+    yield Topic.ADMISSION, _about_admitted(run)
 
 
 def asides_among(sentences: Iterable[str], assessment: Assessment) -> frozenset[str]:
@@ -159,8 +164,6 @@ def _about_a_majority(assessment: Assessment) -> Iterator[str]:
 
 
 def _about_a_drain(run: Run, drain: Drain) -> Iterator[str]:
-    if not drain.options.disable_eviction and _is_silent_on_budgets(run.world.store):
-        yield _NO_BUDGET
     if drain.reboot:
         yield from _about_reboots(run, drain)
     if drain.reboot or not drain.rolling or run.drain is None:

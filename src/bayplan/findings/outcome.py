@@ -68,6 +68,7 @@ def outcome_of(assessment: Assessment, warnings: tuple[Notice, ...], version_not
         lists=lists_of(run.world),
         played=run,
         problems=problems,
+        assessment=assessment,
     )
 
 

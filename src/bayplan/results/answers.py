@@ -19,6 +19,7 @@ from bayplan.results.problems import Problem
 from bayplan.results.row import Row
 from bayplan.scheduler.judgement import Judgement
 from bayplan.simulation.run import Run
+from bayplan.unknowns import Unknown
 
 if TYPE_CHECKING:
     from bayplan.report import Format, Style
@@ -369,7 +370,7 @@ class Answer:
     # None for a live cluster, and for one that is written by hand.
     dump: Dump | None = field(default=None, repr=False)
     # For the reports and the search for fixes: the question with the worlds before and after it, and
-    # what each finding was made from.
+    # what each finding was made from. A `Trap` comes from other runs, and has no problem here.
     played: Run = field(repr=False, metadata=SIMULATION)
     problems: tuple[Problem, ...] = field(repr=False, metadata=SIMULATION)
     # In their place, once it has been pickled: what its reports say, by format and style.
@@ -420,6 +421,13 @@ class Answer:
         listings = self.played.world.api.extensions.of(Listing) if self.lists else ()
         return [section for each in listings for section in each.sections(self.lists)]
 
+    def hanging_on(self, unknowns: Iterable[Unknown]) -> Self:
+        """With these at the head of what is not modelled. It leaves the verdict as it is."""
+        bearing = [NotModelled(each.object, each.reason, True) for each in unknowns]
+        named = {each.object for each in bearing}
+        others = (each for each in self.not_modelled if each.bears or each.object not in named)
+        return self.replaced(not_modelled=tuple(dict.fromkeys((*bearing, *others))))
+
     def replaced(self, **changes: Any) -> Self:
         return replace(self, **changes)
 
@@ -446,6 +454,8 @@ class Outcome(Answer):
     runs_were_asked_for: bool = field(default=False, repr=False)
     # What the runs that are not shown found.
     other_findings: tuple[Finding, ...] = field(default=(), repr=False)
+    # The `Assessment` that it was written from, for the look ahead. That type belongs to a higher layer.
+    assessment: object = field(default=None, repr=False, metadata=SIMULATION)
 
     @cached_property
     def impacts(self) -> tuple[Impact, ...] | None:

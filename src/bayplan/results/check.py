@@ -7,6 +7,7 @@ from typing import Literal
 
 from bayplan.results.answers import Answer, Finding
 from bayplan.results.row import Row
+from bayplan.unknowns import Topic
 from bayplan.wording import agree
 
 # What is tried on a cluster. The first four are bound to happen, and the rest may.
@@ -94,6 +95,8 @@ class Check(Answer):
     agreement: Agreement = field(repr=False)
     # Sentences on the checks that were not played.
     skipped: tuple[str, ...] = field(repr=False)
+    # For the reports, and not in the JSON: what each assumption of a check is about.
+    topics: dict[str, Topic] = field(default_factory=dict, repr=False)
 
     @property
     def traps(self) -> tuple[Trap, ...]:

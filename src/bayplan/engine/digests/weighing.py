@@ -188,12 +188,10 @@ def _with_losses_weighed(answer: A, every: Sequence[Answer]) -> A:
 
 
 def _in_doubt(answer: A, unknowns: Sequence[Unknown]) -> A:
-    named = {unknown.object for unknown in unknowns}
-    listed = (each for each in answer.not_modelled if each.bears or each.object not in named)
-    not_modelled = (*[NotModelled(unknown.object, unknown.reason, True) for unknown in unknowns], *listed)
+    """A digest is as unknown under any seed, so no run stays blocked."""
     if isinstance(answer, Outcome) and (runs := answer.runs):
         answer = answer.replaced(runs=replace(runs, blocked=0, unknown=max(runs.unknown + runs.blocked, 1)))
-    return answer.replaced(verdict="unknown", not_modelled=not_modelled)
+    return answer.hanging_on(unknowns).replaced(verdict="unknown")
 
 
 def _minding_annotations(answer: A, question: Question) -> A:

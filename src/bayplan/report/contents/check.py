@@ -24,6 +24,7 @@ from bayplan.results.document import (
     Text,
     number,
 )
+from bayplan.unknowns import Topic
 from bayplan.wording import agree, count, listing
 
 _MOST_IN_FULL, _MOST_IN_BRIEF, _MOST_WARNINGS = 4, 2, 3
@@ -158,12 +159,12 @@ def _agreement(found: Agreement, medium: Medium) -> Iterator[Section]:
 
 
 def assumed_in_brief(answer: Check) -> str:
-    """Each check has its own, so a screen has only those that most of them hang on."""
-    by_opening: dict[tuple[str, ...], str] = {}
+    """Each check has its own, so a screen has only those that most of them hang on, one of a topic."""
+    firsts: dict[Topic | str, str] = {}
     for each in answer.assumptions:
         if each not in answer.asides:
-            # Those that begin alike differ only in whom they name.
-            by_opening.setdefault(tuple(each.split()[:3]), each)
-    shown = list(by_opening.values())[:_MOST_ASSUMED]
+            # One about the whole answer, such as its ties, stands by itself.
+            firsts.setdefault(answer.topics.get(each, each), each)
+    shown = list(firsts.values())[:_MOST_ASSUMED]
     rest = len(answer.assumptions) - len(shown)
     return " ".join((*shown, *[f"-v names {rest:,} more."] * bool(rest)))
