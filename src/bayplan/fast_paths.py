@@ -20,6 +20,7 @@ reads `fast_paths.enabled` where it begins, so a test can ask a question both wa
 - starting pods as a batch, in `kubelet/kubelet.py`;
 - counting a few pods without a pass over the nodes, in `scheduler/cache/domain_counts.py`;
 - sparing watchers the changes that cannot concern them, and keeping what selects a pod, in `store/store.py`;
+- keeping what plugins prepared while workloads only count their pods, in `scheduler/scheduler.py`;
 - keeping the workload of a controller's pods, in `simulation/journal.py`;
 - judging a stranded pod's successor without a fork, in `findings/stakes/shortages.py`;
 - lineups that outlive the rows, and that a world prepares for its forks, in `scheduler/cache/cluster.py`;

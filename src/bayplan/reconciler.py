@@ -29,7 +29,8 @@ class Reconciler:
         self.api, self.store, self.clock = api, api.store, api.clock
         self.release = api.release.of_controllers
         self.queue: dict[str, None] = {}
-        self._retries: dict[str, tuple[int, float]] = {}
+        # By key: the store's version when it failed, and the seconds to wait once that has changed.
+        self.retries: dict[str, tuple[int, float]] = {}
 
     def watch(self) -> None:
         """Register with the store. Called once before `start`, and again on each fork."""
@@ -56,20 +57,21 @@ class Reconciler:
 
     def retry(self, key: str, seconds: float = 1) -> None:
         """Sync again `seconds` after anything changes: until then it would fail the same way."""
-        self._retries[key] = self.store.version, seconds
+        self.retries[key] = self.store.version, seconds
 
     def run(self) -> None:
         """Sync what is queued now. What that queues waits for the next round."""
         keys, self.queue = self.queue, {}
         for key in keys:
-            self._retries.pop(key, None)
+            if self.retries:
+                self.retries.pop(key, None)
             self.sync(key)
 
     def schedule_retries(self) -> None:
         """Set the timer of each `retry` since which the store has changed."""
-        for key, (version, seconds) in list(self._retries.items()) if self._retries else ():
+        for key, (version, seconds) in list(self.retries.items()):
             if version != self.store.version:
-                del self._retries[key]
+                del self.retries[key]
                 self.enqueue_after(key, seconds)
 
     def fork(self, api: ApiServer) -> Self:

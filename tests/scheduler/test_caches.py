@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from bayplan import fast_paths
 from bayplan.objects.codec import to_builtins, view
+from bayplan.objects.maps import Labels
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
 from bayplan.objects.resources import Resizing
@@ -84,6 +85,22 @@ def test_a_running_scheduler_judges_as_a_new_one_does(seed, tight, monkeypatch):
         for asked in probe(world, rng), *world.store.pods_on("")[:1]:
             kept, fresh = (each.judge(asked, random.Random(1)) for each in (world.scheduler, afresh(world)))
             assert kept == fresh
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_counts_follow_placed_pods_that_are_relabelled_or_start_to_terminate(seed):
+    rng = random.Random(seed)
+    world = busy_world(rng, seed)
+    probes = [probe(world, rng) for _ in range(6)]
+    for each in [each for each in world.store.all(Pod) if each.spec.node_name][:8]:
+        if rng.random() < 0.5:
+            world.api.delete(each, grace_seconds=30)
+        else:
+            labels = Labels(app="db" if each.metadata.labels["app"] == "web" else "web")
+            world.store.put(replace(each, metadata=replace(each.metadata, labels=labels)))
+        fresh = afresh(world)
+        for asked in probes:
+            assert world.scheduler.judge(asked, random.Random(1)) == fresh.judge(asked, random.Random(1))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -248,6 +248,7 @@ class _ConfigReader:
             else percentage,
             unknowns=tuple(unknowns),
             each_pod_alone=any(each not in BUILT_IN and not made[each].serves_equal_pods for each in made),
+            has_own_plugins=any(each not in BUILT_IN for each in made),
         )
 
     def _check_names(self, written: _Profile, path: Path) -> None:

@@ -32,6 +32,8 @@ class Profile(Struct, frozen=True):
     unknowns: tuple[Unknown, ...]
     # Whether a user's plugin may tell equal pods apart, so that each needs preparing for.
     each_pod_alone: bool = False
+    # Whether any plugin is the user's.
+    has_own_plugins: bool = False
 
     def gates(self, pod: Pod) -> tuple[str, ...]:
         gates: tuple[str, ...] = ()

@@ -13,7 +13,8 @@ from bayplan.objects.devices import has_claims
 from bayplan.objects.gangs import PodGroup
 from bayplan.objects.meta import Object
 from bayplan.objects.nodes import Node
-from bayplan.objects.pods import Pod
+from bayplan.objects.pods import FINISHED, Pod
+from bayplan.objects.policy import PodDisruptionBudget
 from bayplan.objects.storage import PersistentVolume
 from bayplan.scheduler.cache.cluster import Cluster, only_tainted
 from bayplan.scheduler.config import SchedulerConfig
@@ -37,7 +38,7 @@ from bayplan.scheduler.search import (
     sample_size,
     score_table,
 )
-from bayplan.scheduler.shape import Shape, key_without_resources, shape_key
+from bayplan.scheduler.shape import Families, Shape, shape_key
 from bayplan.store import PodBatch, Store
 from bayplan.store.forkable import shallow_copy
 from bayplan.unknowns import Cause, Unknown
@@ -96,8 +97,7 @@ class Scheduler:
     def _attach(self, store: Store) -> None:
         self.store = store
         self._shapes: dict[Hashable, Shape] = {}
-        # The first shape of each family that differs only in resources. The others are made from it.
-        self._bases: dict[Hashable, Shape] = {}
+        self._families = Families()
         self._epoch = -1
         # How the last pod of each shape failed. The next fails likewise until the cluster's version changes.
         self._failures: dict[Hashable, Unschedulable] = {}
@@ -108,6 +108,17 @@ class Scheduler:
         store.watch(Pod, self._pod_changed)
         store.watch_batches(self._pod_changed, self._batch_changed)
         store.watch_all_but_pods(self._object_changed)
+        if not any(each.has_own_plugins for each in self.config.profiles.values()):
+            store.watch_counts(self._object_changed, self._counts_changed)
+
+    def _counts_changed(self, old: Object | None, new: Object | None) -> None:
+        """No built-in plugin reads a workload's status, so what they have prepared still holds."""
+        if type(new) is PodDisruptionBudget:
+            self.cluster.object_changed(old, new)
+        else:
+            self.cluster.version += 1
+        if self.queue.parked:
+            self.queue.note(cast("Object", new).kind)
 
     def _object_changed(self, old: Object | None, new: Object | None) -> None:
         obj = new or old
@@ -128,16 +139,20 @@ class Scheduler:
             self.queue.nodes_changed()
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        left = old if old is not None and old.spec.node_name and not old.finished else None
-        came = new if new is not None and new.spec.node_name and not new.finished else None
-        if left is not None and came is not None and _same_footprint(left, came):
-            if left.status.start_time != came.status.start_time:
+        left = old if old is not None and old.spec.node_name and old.status.phase not in FINISHED else None
+        came = new if new is not None and new.spec.node_name and new.status.phase not in FINISHED else None
+        if left is not None and came is not None and _same_room(left, came):
+            if left.metadata is not came.metadata:
+                self.cluster.pod_marked(left, came)
+                self.queue.pod_changed(left, -1)
+                self.queue.pod_changed(came, 1)
+            elif left.status.start_time != came.status.start_time:
                 self.cluster.pods_started([came])
             return
         if left is not None:
             self.cluster.pod_changed(left, -1)
-            self.queue.pod_changed(left, -1)
-            if came is None or not _same_room(left, came):
+            if self.queue.parked:
+                self.queue.pod_changed(left, -1)
                 self.queue.room_freed(self.cluster.nodes.rows.get(left.spec.node_name))
         if came is not None:
             self.cluster.pod_changed(came, 1)
@@ -305,18 +320,14 @@ class Scheduler:
         cluster = self.cluster
         cluster.refresh()
         if self._epoch != cluster.epoch or len(self._shapes) >= _MAX_SHAPES:
-            self._shapes, self._bases, self._epoch = {}, {}, cluster.epoch
+            self._shapes, self._families, self._epoch = {}, Families(), cluster.epoch
         if cluster.resource_classes and cluster.backed_by_devices(pod):
             # It gets a claim of its own, and its scores count devices as they are now.
             return Shape(pod, profile, cluster)
         key = pod.key if profile.each_pod_alone else shape_key(pod)
         shape = self._shapes.get(key)
         if shape is None or profile.each_pod_alone:
-            family = key_without_resources(pod)
-            base = self._bases.get(family)
-            shape = self._shapes[key] = Shape(pod, profile, cluster, base)
-            if base is None:
-                self._bases[family] = shape
+            shape = self._shapes[key] = self._families.shape(pod, profile, cluster)
         return shape
 
     @contextmanager
@@ -412,10 +423,6 @@ def _wanted(shape: Shape) -> int:
     if not shape.profile.scores:
         return 1
     return sample_size(shape.cluster.nodes.size, shape.profile.percentage_of_nodes_to_score)
-
-
-def _same_footprint(old: Pod, new: Pod) -> bool:
-    return old.metadata is new.metadata and _same_room(old, new)
 
 
 def _same_room(old: Pod, new: Pod) -> bool:

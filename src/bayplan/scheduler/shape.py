@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from bayplan import fast_paths
+from bayplan.objects.maps import Labels
 from bayplan.objects.pods import Pod
 from bayplan.scheduler.cache.cluster import Cluster
 from bayplan.scheduler.cache.demand import demand_of
@@ -301,6 +302,29 @@ class Shape:
             return weighted_sum(self.scorers, rows)
         kept = self.score_cache.scores[rows]
         return weighted_sum(self._uncached, rows, kept) if self._uncached else kept
+
+
+class Families:
+    """Makes each shape from the first one that differs from it only in resources, if there is such a one."""
+
+    def __init__(self) -> None:
+        # By namespace and labels, which set most shapes apart: the first, or None once it is in `_bases`.
+        self._firsts: dict[tuple[str, Labels], Shape | None] = {}
+        self._bases: dict[Hashable, Shape] = {}
+
+    def shape(self, pod: Pod, profile: Profile, cluster: Cluster) -> Shape:
+        group = pod.metadata.namespace, pod.metadata.labels
+        if group not in self._firsts:
+            shape = self._firsts[group] = Shape(pod, profile, cluster)
+            return shape
+        if (first := self._firsts[group]) is not None:
+            self._bases[key_without_resources(first.pod)], self._firsts[group] = first, None
+        family = key_without_resources(pod)
+        base = self._bases.get(family)
+        shape = Shape(pod, profile, cluster, base)
+        if base is None:
+            self._bases[family] = shape
+        return shape
 
 
 def weighted_sum(scorers: Iterable[Weighted], rows: Rows, total: Column | None = None) -> Column | None:

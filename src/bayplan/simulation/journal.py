@@ -8,7 +8,7 @@ from itertools import chain, zip_longest
 from bayplan import fast_paths
 from bayplan.controllers.operated.resources import operator_of
 from bayplan.controllers.workloads.kinds import WORKLOAD_KINDS
-from bayplan.objects.meta import Identity, Object
+from bayplan.objects.meta import Identity, Object, OwnerReference
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
 from bayplan.objects.workloads import ReplicaSet, Workload
@@ -48,6 +48,7 @@ class Journal:
         self._store.watch(Pod, self._pod_changed)
         self._store.watch_batches(self._pod_changed, self._batch_changed)
         self._store.watch_all_but_pods(self._other_changed)
+        self._store.watch_counts(self._other_changed, self._counts_changed)
 
     def take_up(self, later: Journal) -> None:
         """Add the journal of a run that began where this one ends. Neither may note anything after that."""
@@ -72,7 +73,7 @@ class Journal:
             return obj
         if self._asked_at != self._store.version:
             self._subjects, self._asked_at = {}, self._store.version
-        if type(obj) is Pod and fast_paths.enabled and self._is_known(obj):
+        if type(obj) is Pod and fast_paths.enabled and self._is_known(obj.metadata.owner_references):
             uid = obj.metadata.owner_references[0].uid
             if (subject := self._subjects.get(uid)) is not None:
                 return subject
@@ -104,20 +105,23 @@ class Journal:
         self.last[uid] = pod
         if new is None:
             self.gone[uid] = self._clock.now
-        if old and new and old.metadata.owner_references is meta.owner_references and self._is_known(new):
-            if step := (new.active and new.ready) - (old.active and old.ready):
-                self._step(self._refs[meta.owner_references[0].uid], step)
-        elif meta.owner_references or (old is not None and old.metadata.owner_references):
-            was, now = self._counts_for(old), self._counts_for(new)
-            if was != now:
-                self._step(was, -1)
-                self._step(now, 1)
+        owners = meta.owner_references
+        if (old is None or old.metadata.owner_references is owners) and self._is_known(owners):
+            was = old is not None and old.active and old.ready
+            if step := (new is not None and new.active and new.ready) - was:
+                self._step(self._refs[owners[0].uid], step)
+        elif owners or (old is not None and old.metadata.owner_references):
+            before, after = self._counts_for(old), self._counts_for(new)
+            if before != after:
+                self._step(before, -1)
+                self._step(after, 1)
 
-    def _is_known(self, obj: Object) -> bool:
-        """Whether its one owner is a built-in controller whose workload has been noted."""
-        owners = obj.metadata.owner_references
-        is_plain = len(owners) == 1 and owners[0].controller and owners[0].api_version == "apps/v1"
-        return bool(is_plain) and owners[0].uid in self._refs
+    def _is_known(self, owners: tuple[OwnerReference, ...]) -> bool:
+        """Whether the one owner is a built-in controller whose workload has been noted."""
+        if len(owners) != 1:
+            return False
+        owner = owners[0]
+        return owner.controller and owner.api_version == "apps/v1" and owner.uid in self._refs
 
     def _batch_changed(self, batch: PodBatch) -> None:
         old, new = batch.old, batch.new
@@ -153,18 +157,20 @@ class Journal:
         subject = self.subject(obj)
         if isinstance(subject, Pod):
             return ""
-        self.workloads[subject.ref] = subject
-        return subject.ref
+        self.workloads[ref := subject.ref] = subject
+        return ref
 
     def _step(self, ref: str, step: int) -> None:
         if ref:
             steps = self.steps.setdefault(ref, [])
             steps.append((self._clock.now, step + (steps[-1][1] if steps else 0)))
 
-    def _only_counts_changed(self, old: Object, new: Object) -> bool:
-        """Whether it is a ReplicaSet's status, which adds nothing once one of its pods has been noted."""
-        is_status = type(old) is ReplicaSet and type(new) is ReplicaSet and old.spec is new.spec
-        return is_status and new.metadata.uid in self._refs
+    def _counts_changed(self, _old: Object | None, new: Object | None) -> None:
+        """A ReplicaSet's status adds nothing once one of its pods has been noted."""
+        assert new is not None
+        kind = type(new)
+        if kind in WORKLOAD_KINDS and not (kind is ReplicaSet and new.metadata.uid in self._refs):
+            self._touch(new)
 
     def _other_changed(self, old: Object | None, new: Object | None) -> None:
         obj = old if new is None else new
@@ -172,8 +178,6 @@ class Journal:
         if new is None or (new.terminating and not (old and old.terminating)):
             self.deleted[obj.identity] = obj
         if type(obj) in WORKLOAD_KINDS:
-            if old and new and old.metadata is new.metadata and self._only_counts_changed(old, new):
-                return
             self._touch(obj)
             if old and new and old.metadata.owner_references != new.metadata.owner_references:
                 self._refs[obj.metadata.uid] = self._touch(obj)

@@ -162,7 +162,8 @@ class World:
             if until is not None and until():
                 return True
             for actor in self._actors.values():
-                actor.schedule_retries()
+                if actor.retries:
+                    actor.schedule_retries()
             if (moment := clock.next_time) is None:
                 scheduling.flush()
                 if not scheduling.busy:

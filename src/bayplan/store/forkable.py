@@ -130,11 +130,14 @@ class Index(Generic[K, M, V]):
         merged.update({key: bucket for key, bucket in self._changes.items() if bucket})
         return merged
 
-    def put(self, key: K, member: M, value: V) -> None:
+    def put(self, key: K, member: M, value: V) -> bool:
+        """Returns whether the key had no member before."""
         bucket = self._owned.get(key)
         if bucket is None:
             bucket = self._own(key)
+        is_first = not bucket
         bucket[member] = value
+        return is_first
 
     def put_all(self, key: K, members: Mapping[M, V]) -> None:
         """Add at least one member."""
@@ -148,12 +151,15 @@ class Index(Generic[K, M, V]):
         if not bucket:
             self._drop(key)
 
-    def discard(self, key: K, member: M) -> None:
+    def discard(self, key: K, member: M) -> bool:
+        """Returns whether it was the key's last member."""
         if member in ((bucket := self._owned.get(key)) or self[key]):
             bucket = bucket or self._own(key)
             del bucket[member]
             if not bucket:
                 self._drop(key)
+                return True
+        return False
 
     def _drop(self, key: K) -> None:
         del self._owned[key]

@@ -52,10 +52,9 @@ class LabelIndex(Generic[M, V]):
 
     def put(self, namespace: str, labels: Labels, member: M, value: V) -> None:
         group = namespace, labels
-        if group not in self._members:
+        if self._members.put(group, member, value):
             for pair in labels.items():
                 self._groups.put(pair, group, None)
-        self._members.put(group, member, value)
 
     def put_all(self, namespace: str, labels: Labels, members: Sequence[M], value: V) -> None:
         self.put(namespace, labels, members[0], value)
@@ -63,8 +62,7 @@ class LabelIndex(Generic[M, V]):
 
     def discard(self, namespace: str, labels: Labels, member: M) -> None:
         group = namespace, labels
-        self._members.discard(group, member)
-        if group not in self._members:
+        if self._members.discard(group, member):
             for pair in labels.items():
                 self._groups.discard(pair, group)
 

@@ -124,6 +124,10 @@ class Store:
         if with_counts:
             self._handlers_of_counts.append(handler)
 
+    def watch_counts(self, handler: Handler[Object], instead: Handler[Object]) -> None:
+        """Give a handler of all but pods a quicker form for those writes to a status alone."""
+        self._handlers_of_counts[self._handlers_of_counts.index(handler)] = instead
+
     @contextmanager
     def tentatively(self, handler: Handler[Object]) -> Iterator[None]:
         """Changes to objects that exist are told to this handler alone, and are undone on leaving."""

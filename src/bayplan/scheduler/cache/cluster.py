@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from functools import partial
-from operator import methodcaller
 from typing import Self, TypeVar, cast
 
 import numpy as np
@@ -106,6 +105,8 @@ class Cluster:
         self._held_terms: SelectorIndex[HeldTerm] = SelectorIndex()
         self._counts = DomainCountsCache(store, self.nodes)
         self._trackers: dict[object, Tracker] = {}
+        # By a method of Tracker: those that override it, each with its key and its own method.
+        self._listeners: dict[str, list[tuple[object, Callable[..., None]]]] = {}
         # What a tracker raised as it followed a change, for the plugin that next asks for it.
         self._faults: dict[object, BaseException] = {}
         self._built = False
@@ -126,10 +127,13 @@ class Cluster:
         twin._holders, twin._held_terms = self._holders.fork(), self._held_terms.fork()
         twin._counts, twin._changed, twin.touched = DomainCountsCache(store, self.nodes), {}, []
         twin._departed = self._departed.fork()
-        twin._trackers, twin._faults = self._trackers.copy(), self._faults.copy()
-        forks: dict[int, Tracker | None] = {}
-        twin._tell_trackers(lambda tracker: forks.setdefault(id(tracker), tracker.fork(twin)))
-        twin._trackers = {key: made for key, each in twin._trackers.items() if (made := forks[id(each)])}
+        twin._trackers, twin._faults, twin._listeners = {}, self._faults.copy(), {}
+        for key, tracker in self._trackers.items():
+            try:
+                if made := tracker.fork(twin):
+                    twin._trackers[key] = made
+            except FAULTS as error:
+                twin._give_up(key, error)
         return twin
 
     def prepare_as(self, fork: Cluster) -> None:
@@ -187,16 +191,27 @@ class Cluster:
             if fault := self._faults.pop((kind, args), None):
                 raise fault
             tracker = self._trackers[kind, args] = kind(self, *args)
+            self._listeners = {}
         return cast("T", tracker)
 
-    def _tell_trackers(self, tell: Callable[[Tracker], object]) -> None:
-        for key, tracker in list(self._trackers.items()):
+    def _tell_trackers(self, method: str, *news: object) -> None:
+        listeners = self._listeners.get(method)
+        if listeners is None:
+            listeners = self._listeners[method] = [
+                (key, getattr(each, method))
+                for key, each in self._trackers.items()
+                if getattr(type(each), method) is not getattr(Tracker, method)
+            ]
+        for key, hear in listeners:
             try:
-                tell(tracker)
+                hear(*news)
             except FAULTS as error:
-                del self._trackers[key]
-                self._faults[key] = error
-                self.epoch += 1
+                self._give_up(key, error)
+
+    def _give_up(self, key: object, fault: BaseException) -> None:
+        self._trackers.pop(key, None)
+        self._faults[key], self._listeners = fault, {}
+        self.epoch += 1
 
     def refresh(self) -> None:
         if self._rows_stale:
@@ -236,6 +251,7 @@ class Cluster:
         self.mounts[kept] = mounts[sources[kept]]
         self.row_versions, self.promised = [0] * table.size, {}
         self._trackers = {key: each for key, each in self._trackers.items() if each._outlives_rows()}
+        self._listeners = {}
         for pod in self._nominations.values():
             self._promise(pod, 1)
 
@@ -262,7 +278,7 @@ class Cluster:
         elif isinstance(old or new, DeviceClass):
             self.resource_classes = classes_by_resource(self.store.all(DeviceClass), self.release)
         if self._trackers:
-            self._tell_trackers(methodcaller("object_changed", old, new))
+            self._tell_trackers("object_changed", old, new)
 
     def pod_changed(self, pod: Pod, sign: int) -> None:
         """A pod has come to its node, with a sign of 1, or has left it, with -1."""
@@ -283,7 +299,20 @@ class Cluster:
             for counts in self._counts.counting(pod, reservations):
                 counts.change(row, sign)
             if self._trackers:
-                self._tell_trackers(methodcaller("pod_changed", pod, row, sign))
+                self._tell_trackers("pod_changed", pod, row, sign)
+
+    def pod_marked(self, old: Pod, new: Pod) -> None:
+        """As if a placed pod had left and come back, where only its metadata is new, as on a deletion."""
+        self.version += 1
+        row = self.nodes.rows.get(new.spec.node_name) if self._built else None
+        if row is not None:
+            self.row_versions[row] += 1
+            self.touched.append((row, None))
+            for pod, sign in (old, -1), (new, 1):
+                for counts in self._counts.of_queries_for(pod):
+                    counts.change(row, sign)
+                if self._trackers:
+                    self._tell_trackers("pod_changed", pod, row, sign)
 
     def counts_by_binding(self, pod: Pod) -> bool:
         """Whether the labels that binding gives a pod may change what selects it."""
@@ -323,7 +352,7 @@ class Cluster:
             self._holders.put_all(reservation, {(pod.key, place): pod.spec.node_name for pod in pods})
         if self._trackers:
             for pod, row in zip(pods, rows, strict=True):
-                self._tell_trackers(methodcaller("pod_changed", pod, row, 1))
+                self._tell_trackers("pod_changed", pod, row, 1)
 
     def pods_started(self, pods: Iterable[Pod]) -> None:
         """Note that placed pods have start times now, which rank them among the victims of a preemption."""
@@ -333,24 +362,19 @@ class Cluster:
             if (row := rows.get(pod.spec.node_name)) is not None:
                 versions[row] += 1
                 if self._trackers:
-                    self._tell_trackers(methodcaller("pod_started", pod, row))
+                    self._tell_trackers("pod_started", pod, row)
 
     def _hold(self, pod: Pod, reservations: list[Reservation], sign: int) -> None:
         key, holders = pod.key, self._holders
         for place, reservation in enumerate(reservations):
-            was_held = reservation in holders
             if sign > 0:
-                holders.put(reservation, (key, place), pod.spec.node_name)
+                is_alone = holders.put(reservation, (key, place), pod.spec.node_name)
             else:
-                holders.discard(reservation, (key, place))
-            if (
-                (not was_held or sign < 0)
-                and isinstance(reservation, HeldTerm)
-                and was_held != (reservation in holders)
-            ):
+                is_alone = holders.discard(reservation, (key, place))
+            if is_alone and isinstance(reservation, HeldTerm):
                 self.epoch += 1
                 if (selector := reservation.term.label_selector) is not None:
-                    (self._held_terms.discard if was_held else self._held_terms.put)(selector, reservation)
+                    (self._held_terms.put if sign > 0 else self._held_terms.discard)(selector, reservation)
 
     def nominate(self, pod: Pod) -> None:
         """Hold room for a pod on the node that its status names."""

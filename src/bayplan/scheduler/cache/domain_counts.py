@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -67,12 +67,13 @@ class DomainCounts:
     Its columns are changed in place, so whoever holds one sees every later placement.
     """
 
-    def __init__(self, by_node: Column, total: int, owner: DomainCountsCache) -> None:
-        self.by_node, self.total = by_node, total
+    def __init__(self, by_code: Column, total: int, owner: DomainCountsCache) -> None:
+        """`by_code` has a zero and then the rows, so it serves a key that has a domain for each node."""
+        self._by_code, self.by_node, self.total = by_code, by_code[1:], total
         self._owner = owner
         self._sums: dict[Domains, Column] = {}
         # Changing one number through NumPy takes four times as long.
-        self._cells = by_node.data
+        self._cells = self.by_node.data
         self._sum_cells: list[tuple[memoryview, memoryview, memoryview]] = []
         # The row of each pod, while they are few and have not changed.
         self._few: list[int] | None = None
@@ -86,6 +87,8 @@ class DomainCounts:
 
     def by_domain(self, domains: Domains) -> Column:
         """The count in each domain, indexed by the domains' codes."""
+        if domains.one_each and domains.counted is domains.labelled:
+            return self._by_code
         sums = self._sums.get(domains)
         if sums is None:
             counted, codes = domains.cells
@@ -117,6 +120,13 @@ def _reads_topology(selector: LabelSelector) -> bool:
     return any(each.key in TOPOLOGY_LABELS for each in selector.requirements)
 
 
+class _Counting(Struct, frozen=True):
+    """The counts of the queries that match some pods."""
+
+    living: list[DomainCounts]
+    terminating: list[DomainCounts]
+
+
 class DomainCountsCache:
     """The counts that plugins have asked for, by the query or the reservation that they count."""
 
@@ -128,7 +138,10 @@ class DomainCountsCache:
         self._of_reservations: dict[Reservation, DomainCounts] = {}
         self._of_queries: dict[Query, DomainCounts] = {}
         self._queries: SelectorIndex[Query] = SelectorIndex()
-        self._counting: dict[tuple[str, Labels, bool], list[DomainCounts]] = {}
+        # By namespace and by labels. Each namespace that a query names is there.
+        self._counting: dict[str, dict[Labels, _Counting]] = {}
+        # Whether a query finds its namespaces by their labels.
+        self._spans_namespaces = False
 
     @property
     def full(self) -> bool:
@@ -141,7 +154,11 @@ class DomainCountsCache:
                 [p.spec.node_name for p in query.placed(self._store)]
             )
             self._queries.put(query.selector, query)
-            self._counting = {}
+            scope = query.scopes[0]
+            if scope.selector is not None:
+                self._spans_namespaces = True
+            for namespace in scope.names if scope.selector is None else list(self._counting):
+                self._counting[namespace] = {}
             self.reads_topology |= _reads_topology(query.selector)
         return counts
 
@@ -156,8 +173,9 @@ class DomainCountsCache:
         table = self._table
         rows = [row for row in map(table.rows.get, node_names) if row is not None]
         if len(rows) > _FEW_PODS or not fast_paths.enabled:
-            return DomainCounts(np.bincount(np.array(rows, np.int64), minlength=table.size), len(rows), self)
-        counts = DomainCounts(np.zeros(table.size, np.int64), 0, self)
+            by_code = np.bincount(np.array(rows, np.int64) + 1, minlength=table.size + 1)
+            return DomainCounts(by_code, len(rows), self)
+        counts = DomainCounts(np.zeros(table.size + 1, np.int64), 0, self)
         counts.start_with(rows)
         return counts
 
@@ -167,16 +185,19 @@ class DomainCountsCache:
         for reservation in reservations:
             if counts := self._of_reservations.get(reservation):
                 found.append(counts)
-        if not self._of_queries:
-            return found
+        return [*found, *self.of_queries_for(pod)] if self._of_queries else found
+
+    def of_queries_for(self, pod: Pod) -> Sequence[DomainCounts]:
         meta = pod.metadata
-        terminating = meta.deletion_timestamp is not None
-        group = meta.namespace, meta.labels, terminating
-        counting = self._counting.get(group)
-        if counting is None:
-            counting = self._counting[group] = [
-                self._of_queries[query]
-                for query in self._queries.matching(meta.labels)
-                if query.covers(meta.namespace, self._store) and (query.with_terminating or not terminating)
-            ]
-        return found + counting
+        if not self._of_queries or not (self._spans_namespaces or meta.namespace in self._counting):
+            return ()
+        known = self._counting.setdefault(meta.namespace, {})
+        found = known.get(meta.labels)
+        if found is None:
+            matching = self._queries.matching(meta.labels)
+            queries = [each for each in matching if each.covers(meta.namespace, self._store)]
+            found = known[meta.labels] = _Counting(
+                [self._of_queries[each] for each in queries],
+                [self._of_queries[each] for each in queries if each.with_terminating],
+            )
+        return found.living if meta.deletion_timestamp is None else found.terminating

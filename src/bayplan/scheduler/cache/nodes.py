@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import reduce
 from itertools import chain, count, repeat, zip_longest
+from operator import or_
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -44,16 +46,16 @@ class Domains:
         self.cells = self.counted.data, codes.data
         # Whether each node's value is its name, as that of the hostname label mostly is.
         self.is_by_name = False
-        self.everywhere = bool(self.labelled.all())
+        self.everywhere = np.count_nonzero(codes) == len(codes)
         self._eligible: Column | None = None
         self._bytes = codes.astype(np.uint8) if self.size <= FEW_DOMAINS else None
         self._masks: dict[tuple[bool, ...], Mask] = {}
         # Codes count up in row order, so where each node has its own value they are the rows plus one.
-        self._one_each = self.everywhere and self.size == len(codes) + 1
+        self.one_each = self.everywhere and self.size == len(codes) + 1
 
     def at(self, by_domain: Column, rows: Rows) -> Column:
         """Each row's entry of a column that is indexed by code."""
-        return by_domain[1:][rows] if self._one_each else by_domain.take(self.codes[rows])
+        return by_domain[1:][rows] if self.one_each else by_domain.take(self.codes[rows])
 
     def among(self, chosen: tuple[bool, ...]) -> Mask:
         """The nodes in the chosen domains, which are listed from code 1 on. Only for a few domains."""
@@ -143,7 +145,7 @@ class NodeTable:
 
     def _number(self, names: Sequence[str], rows: Mapping[str, int]) -> None:
         self.names, self.rows, self.size = names, rows, len(names)
-        self.everywhere = self.mask(True)
+        self.everywhere: Mask = np.ones(self.size, np.bool_)
         self.everywhere.flags.writeable = False
         self._lasting: dict[Hashable, Any] = {}
         self._passing: dict[Hashable, Any] = {}
@@ -282,7 +284,7 @@ class NodeTable:
         return np.zeros(self.size, np.int64) if values is None else np.fromiter(values, np.int64, self.size)
 
     def mask(self, value: bool) -> Mask:
-        return np.ones(self.size, np.bool_) if value else np.zeros(self.size, np.bool_)
+        return self.everywhere.copy() if value else np.zeros(self.size, np.bool_)
 
     def allocatable(self, resource: str) -> Column:
         return self.carry(_allocatable, _moved_allocatable, resource)
@@ -300,27 +302,26 @@ class NodeTable:
         return mask
 
     def matching(self, term: NodeSelectorTerm) -> Mask:
-        if not term.match_expressions and not term.match_fields:
-            return self.mask(False)
-        mask = self.meeting_all(term.match_expressions)
+        mask = self.meeting_all(term.match_expressions) if term.match_expressions else None
         for rule in term.match_fields:
-            named = self.mask(False)
-            named[self.rows_of(rule.values)] = True
-            mask &= named if rule.operator == "In" else ~named
-        return mask
+            named = self.mask(rule.operator != "In")
+            for name in rule.values:
+                if (row := self.rows.get(name)) is not None:
+                    named[row] = rule.operator == "In"
+            mask = named if mask is None else mask & named
+        return self.mask(False) if mask is None else mask
 
     def selected_by(self, selector: NodeSelector | None) -> Mask:
-        if selector is None:
-            return self.mask(True)
-        mask = self.mask(False)
-        for term in selector.node_selector_terms:
-            mask |= self.matching(term)
-        return mask
+        if selector is None or not selector.node_selector_terms:
+            return self.mask(selector is None)
+        return reduce(or_, map(self.matching, selector.node_selector_terms))
 
     def wanted_by(self, node_selector: Mapping[str, str], required: NodeSelector | None) -> Mask:
         """The nodes that meet a pod's `nodeSelector` and its required node affinity."""
-        mask = self.meeting_all(equalities(node_selector))
-        return mask if required is None else mask & self.selected_by(required)
+        mask = self.selected_by(required)
+        for key, value in node_selector.items():
+            mask &= self.meeting(Requirement(key, "In", (value,)))
+        return mask
 
     def rows_of(self, names: Iterable[str]) -> Column:
         return np.array(sorted([row for row in map(self.rows.get, names) if row is not None]), np.int64)

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
 from bayplan.objects.meta import MAX_TEMPLATES
 from bayplan.objects.pods import NO_AFFINITY, Affinity, Pod, PodAffinityTerm, PodSpec, Volume
 from bayplan.versions import Release
@@ -27,7 +29,7 @@ class DiskUse(NamedTuple):
     writing: bool
 
 
-class HeldTerm(NamedTuple):
+class HeldTerm(Struct, frozen=True, gc=False, cache_hash=True):
     term: PodAffinityTerm
     namespace: str
     # Required anti-affinity repels, required affinity attracts, and a preference has a weight.

@@ -10,7 +10,8 @@ class SchedulingGates(Plugin):
     name = "SchedulingGates"
 
     def pre_enqueue(self, pod: Pod) -> tuple[str, ...]:
-        return tuple(gate.name for gate in pod.spec.scheduling_gates)
+        gates = pod.spec.scheduling_gates
+        return tuple(gate.name for gate in gates) if gates else ()
 
 
 class PrioritySort(Plugin):
