@@ -25,6 +25,7 @@ reads `fast_paths.enabled` where it begins, so a test can ask a question both wa
 - judging a stranded pod's successor without a fork, in `findings/stakes/shortages.py`;
 - lineups that outlive the rows, and that a world prepares for its forks, in `scheduler/cache/cluster.py`;
 - not judging the pods that wait while `size` searches, in `sizing/trials.py`;
+- telling why a node stays without deleting it or judging every node, in `sizing/waiting.py`;
 - joining the runs of `size --shrink` into one, in `sizing/shrinking.py`.
 
 Reading has short cuts too, which need no switch: `tests/manifests/test_properties.py` compares them with

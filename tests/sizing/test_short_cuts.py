@@ -9,9 +9,10 @@ import pytest
 import bayplan
 from bayplan import fast_paths
 from bayplan.engine.inputs import read
+from bayplan.findings.unschedulable.causes import group_nodes, pinning_claim
 from bayplan.results.sizing import Asked
 from bayplan.simulation.question import Change, Question
-from bayplan.sizing import shrinking, trials
+from bayplan.sizing import shrinking, trials, waiting
 from bayplan.sizing.growth import Candidate, grow
 from bayplan.sizing.margins import room_for_losses
 from bayplan.sizing.pools import read_pools
@@ -77,6 +78,34 @@ def test_shrinking_gives_what_the_plain_computation_gives(seed, monkeypatch):
     assert as_json(quick, timeline=True) == as_json(plain, timeline=True)
     assert quick.remove
     assert quick.kept
+
+
+def test_the_full_nodes_are_those_that_a_whole_judgement_names_first(monkeypatch):
+    told, full_nodes = [], waiting._full_nodes
+
+    def checked(world, pods):
+        if quick := full_nodes(world, pods):
+            judgement = world.judge(pods[0])
+            assert (quick, None) == (group_nodes(judgement)[0], pinning_claim(judgement))
+        told.append(bool(quick))
+        return quick
+
+    monkeypatch.setattr(waiting, "_full_nodes", checked)
+    for rng in map(random.Random, range(12)):
+        hungry = (
+            deployment(f"big{i}", rng.randint(1, 3), memory=rng.choice(["6Gi", "9Gi"])) for i in range(3)
+        )
+        ask("size", [*uneven(rng), *hungry], shrink=True)
+    assert told.count(True) > 10
+    assert told.count(False) > 3
+
+
+def test_a_pod_that_waits_only_for_the_cordoned_node_to_go_does_not_keep_it():
+    rule = {"maxSkew": 1, "topologyKey": HOST, "whenUnsatisfiable": "DoNotSchedule"}
+    spread = [{**rule, "labelSelector": {"matchLabels": {"app": "web"}}}]
+    objects = [node("n0", "4"), node("n1", "4"), deployment("web", 2, topologySpreadConstraints=spread)]
+    assert ask("drain", objects, "n0", fixes=False).findings
+    assert ask("size", objects, shrink=True).remove == ("n0",)
 
 
 @pytest.mark.parametrize("seed", [3, 8, 11])

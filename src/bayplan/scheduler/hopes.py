@@ -10,8 +10,13 @@ from bayplan.scheduler.framework import NODE_TAINTED, POD_CAME, POD_LEFT, FixedF
 from bayplan.scheduler.plugins.default_preemption import DefaultPreemption
 from bayplan.scheduler.plugins.dynamic_resources import DynamicResources
 from bayplan.scheduler.plugins.node_resources_fit import Fit
+from bayplan.scheduler.profile import Profile
 from bayplan.scheduler.shape import Shape
 from bayplan.scheduler.sleepers import Hope, Standing
+
+
+def has_only_built_in_post_filters(profile: Profile) -> bool:
+    return all(isinstance(each, DefaultPreemption | DynamicResources) for each in profile.post_filters)
 
 
 def hope_of(pod: Pod, shape: Shape) -> Hope | None:
@@ -20,9 +25,7 @@ def hope_of(pod: Pod, shape: Shape) -> Hope | None:
     None if one of its plugins cannot tell. It is then tried after each change in their `wakes_on`.
     """
     post_filters, table = shape.profile.post_filters, shape.cluster.nodes
-    if shape.unfit or not all(
-        isinstance(each, DefaultPreemption | DynamicResources) for each in post_filters
-    ):
+    if shape.unfit or not has_only_built_in_post_filters(shape.profile):
         return None
     # A pod that keeps its nomination waits for its victims, and takes no others meanwhile.
     nominated = table.rows.get(pod.status.nominated_node_name)

@@ -343,6 +343,10 @@ class Scheduler:
                 # Nothing has changed, so no parked pod is due another try.
                 cluster.version = version
 
+    def shape_of(self, pod: Pod, profile: Profile) -> Shape:
+        """What the plugins prepare for a pod, to be read and not changed. It may raise PluginError."""
+        return self._shape(pod, profile)
+
     def unknowns(self, pod: Pod) -> tuple[Unknown, ...]:
         """What is not modelled and bears on where a pod goes, whether or not it fits."""
         profile = self.config.profiles.get(pod.spec.scheduler_name)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,24 +14,24 @@ from bayplan.engine.cluster import LoadedCluster
 from bayplan.engine.workers import collect_world
 from bayplan.errors import Notice
 from bayplan.findings.assessment import Assessment, assess
-from bayplan.findings.diagnosis import Diagnostician
 from bayplan.findings.outcome import outcome_of
 from bayplan.objects.nodes import Node
 from bayplan.objects.selectors import LabelSelector
 from bayplan.objects.workloads import DaemonSet
 from bayplan.progress import announce
-from bayplan.results.problems import Code, Problem
+from bayplan.results.problems import Problem
 from bayplan.results.sizing import Asked, Kept, Sizing, Unmet, sizing_of
 from bayplan.scheduler.cache.demand import demand_of
 from bayplan.simulation.clients.drain import DrainResult
 from bayplan.simulation.nodes.selection import nodes_by_label, select_nodes
 from bayplan.simulation.question import Change, Drain, DrainOptions, Nodes, Outage, Question
 from bayplan.simulation.run import Run
-from bayplan.simulation.subjects import WorkloadStatus, current, status_of
+from bayplan.simulation.subjects import WorkloadStatus, status_of
 from bayplan.simulation.world import World
 from bayplan.sizing.protections import Protections
 from bayplan.sizing.reserve import Stock, shortages, stocks_of
-from bayplan.sizing.troubles import problems_of, waiting_pods
+from bayplan.sizing.troubles import problems_of
+from bayplan.sizing.waiting import left_waiting, nothing_can_move
 
 _ONE_BY_ONE = "Each node is drained and deleted, and the cluster comes to rest, before the next is cordoned."
 
@@ -110,8 +109,13 @@ class _Shrinking:
         """Why the node has to stay. Nothing, if it is now removed."""
         self.tried += 1
         run = Run(self._so_far.world, self._question)
-        drained = self._take_out(run, name)
-        if not (reason := self._left_waiting(run) if drained.drained else ""):
+        drained, reason = self._drain(run, name), ""
+        if drained.drained and self._deleting_cures_nothing(run, drained):
+            reason = self._left_waiting(run)
+        if drained.drained and not reason:
+            self._delete(run, name)
+            reason = self._left_waiting(run)
+        if not reason:
             assessment = assess(run.question, self.baseline, run, at_first=self._daemons)
             reason = self._objection(assessment)
         if reason:
@@ -122,31 +126,16 @@ class _Shrinking:
         self._daemons = _daemon_statuses(run.world, assessment.statuses)
         return ""
 
+    def _deleting_cures_nothing(self, run: Run, drained: DrainResult) -> bool:
+        """Whether the pods that wait after a drain would still wait once its node is deleted."""
+        # The node may hold up a DaemonSet's rollout, and a pod that came back to it is made anew.
+        if drained.nodes[0].returned or any(each.troubled for each in self._daemons.values()):
+            return False
+        return run.at_rest and nothing_can_move(run.world)
+
     def _left_waiting(self, run: Run) -> str:
-        """The commonest objection, without judging the whole run: a sound workload's pod finds no node.
-
-        It tells of one that a disk pins, or else of the first by name.
-        """
-        journal, statuses = run.journal, self.baseline.statuses
-        has_disk: dict[str, bool] = {}
-        for pod in run.world.store.pods_on(""):
-            is_new = journal.first.get(pod.metadata.uid, pod) is None
-            if is_new and pod.active and (ref := journal.subject(pod).ref) in journal.workloads:
-                has_disk[ref] = bool(pod.claim_keys)
-        if any(statuses[ref].troubled for ref in has_disk if ref in statuses):
-            return ""
-        diagnostician = Diagnostician(run)
-
-        def problems(refs: Iterable[str]) -> Iterator[Problem]:
-            for ref in sorted(refs):
-                if subject := current(run.world.store, journal.workloads[ref]):
-                    yield from filter(waiting_pods, diagnostician.examine(status_of(run.world, subject)))
-
-        pinned = (
-            each for each in problems(filter(has_disk.get, has_disk)) if each.code is Code.PINNED_BY_DISK
-        )
-        first = next(chain(pinned, problems(has_disk)), None)
-        return "" if first is None else _words(_as_unmet(first, None))
+        problem = left_waiting(run, self.baseline.statuses)
+        return "" if problem is None else _words(_as_unmet(problem, None))
 
     def _objection(self, assessment: Assessment) -> str:
         """Why the node that a run took out has to stay, or nothing."""
@@ -167,15 +156,23 @@ class _Shrinking:
 
     def _take_out(self, run: Run, name: str) -> DrainResult:
         """Drain a node and, if that succeeds, delete it."""
+        if (drained := self._drain(run, name)).drained:
+            self._delete(run, name)
+        return drained
+
+    def _drain(self, run: Run, name: str) -> DrainResult:
         drain = Drain(Nodes((name,)), self._options)
         run.question = replace(self._question, action=drain)
         run.act(drain)
         assert run.drain is not None
-        if run.drain.drained and (node := run.world.store.get(Node, name)):
+        return run.drain
+
+    @staticmethod
+    def _delete(run: Run, name: str) -> None:
+        if node := run.world.store.get(Node, name):
             run.world.api.record("size", "RemovingNode", node)
             run.world.store.remove(node)
             run.settle()
-        return run.drain
 
     def check(self, assessment: Assessment) -> tuple[Assessment, list[Unmet]]:
         """What a state leaves unmet of its pods, else its reserve, else a loss; and the run that shows it."""

@@ -8,11 +8,11 @@ from typing import NamedTuple, Self
 from msgspec import Struct
 
 from bayplan import fast_paths
-from bayplan.objects.maps import Labels
 from bayplan.objects.meta import Object
 from bayplan.objects.pods import Pod
 from bayplan.objects.policy import PodDisruptionBudget
 from bayplan.scheduler.cache.cluster import Cluster, Tracker
+from bayplan.scheduler.cache.nodes import Column, Mask
 from bayplan.scheduler.cache.usage import ResourceUsage
 
 
@@ -55,7 +55,8 @@ class Lesser(Tracker):
         # By node.
         self._ranked: dict[str, _Ranked] = {}
         self._lineups: dict[str, Lineup] = {}
-        self._budgets_of: dict[tuple[str, Labels], tuple[str, ...]] = {}
+        # By row: whether its lineup may have changed since `take_changed` last named it.
+        self._changed = self._table.mask(True)
         # By budget: the nodes whose lineups have read its status.
         self._readers: dict[str, frozenset[str]] = {}
 
@@ -68,6 +69,12 @@ class Lesser(Tracker):
         if lineup is None:
             lineup = self._lineups[node] = self._line_up(node)
         return lineup
+
+    def take_changed(self, rows: Column) -> Mask:
+        """Which of these rows' lineups may have changed since the last call. It has one caller."""
+        changed = self._changed[rows]
+        self._changed[rows] = False
+        return changed
 
     def _line_up(self, node: str) -> Lineup:
         ranked = self._ranked.get(node)
@@ -95,14 +102,9 @@ class Lesser(Tracker):
         return _Ranked(lineup, tuple([(at, keys) for at, keys in budgets if keys]))
 
     def _budgets(self, pod: Pod) -> tuple[str, ...]:
-        meta = pod.metadata
-        keys = self._budgets_of.get((meta.namespace, meta.labels))
-        if keys is None:
-            budgets = self.cluster.store.selecting(PodDisruptionBudget, pod) if meta.labels else ()
-            # Unlike eviction, preemption takes an empty selector to match nothing.
-            keys = tuple(it.key for it in budgets if it.spec.selector and not it.spec.selector.empty)
-            self._budgets_of[meta.namespace, meta.labels] = keys
-        return keys
+        budgets = self.cluster.store.selecting(PodDisruptionBudget, pod) if pod.metadata.labels else ()
+        # Unlike eviction, preemption takes an empty selector to match nothing.
+        return tuple([it.key for it in budgets if it.spec.selector and not it.spec.selector.empty])
 
     def _breaks_budget(self, pod: Pod, keys: tuple[str, ...], allowed: dict[str, int]) -> bool:
         """Charge the loss of a pod to what its budgets still allow."""
@@ -118,7 +120,11 @@ class Lesser(Tracker):
 
     def _drop(self, node: str) -> None:
         self._ranked.pop(node, None)
-        self._lineups.pop(node, None)
+        self._drop_lineup(node)
+
+    def _drop_lineup(self, node: str) -> None:
+        if self._lineups.pop(node, None) is not None:
+            self._changed[self._table.rows[node]] = True
 
     def object_changed(self, old: Object | None, new: Object | None) -> None:
         if not isinstance(old or new, PodDisruptionBudget):
@@ -129,7 +135,7 @@ class Lesser(Tracker):
             self._forget()
         elif _allowance(old) != _allowance(new):
             for node in self._readers.pop(new.key, ()):
-                self._lineups.pop(node, None)
+                self._drop_lineup(node)
 
     def pod_changed(self, pod: Pod, row: int, sign: int) -> None:
         if (pod.spec.priority or 0) < self.priority:
@@ -149,7 +155,9 @@ class Lesser(Tracker):
         usage.take_over(self.usage, kept, sources[kept])
         for row in (self._table.rows_in(table) < 0).nonzero()[0].tolist():
             self._drop(self._table.names[row])
-        self._table, self.usage = table, usage
+        changed = table.mask(True)
+        changed[kept] = self._changed[sources[kept]]
+        self._table, self.usage, self._changed = table, usage, changed
         return fast_paths.enabled
 
     def _prepare_in(self, cluster: Cluster) -> None:
@@ -159,7 +167,7 @@ class Lesser(Tracker):
         twin = self.copy_for(cluster)
         twin.usage = self.usage.copy()
         twin._lineups, twin._readers = self._lineups.copy(), self._readers.copy()
-        twin._ranked, twin._budgets_of = self._ranked.copy(), self._budgets_of.copy()
+        twin._ranked, twin._changed = self._ranked.copy(), self._changed.copy()
         return twin
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from operator import is_not
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -43,6 +42,7 @@ class LineupTable(Tracker):
         self._priority, self._table = priority, cluster.nodes
         size = cluster.nodes.size
         self._written: list[Lineup | None] = [None] * size
+        self._is_written = cluster.nodes.mask(False)
         self._lengths, self._protected = cluster.nodes.column(), cluster.nodes.column()
         # With the offset. All is zero past the end of a lineup.
         self._priorities: Column = np.zeros((0, size), np.int64)
@@ -51,7 +51,7 @@ class LineupTable(Tracker):
 
     def try_out(self, rows: Column, left: dict[str, Column]) -> Trials:
         """`left` is what each row would have to spare. Each must lack room, but for its lesser pods."""
-        self._update(rows.tolist())
+        self._update(rows)
         depth = int(self._lengths[rows].max())
         relief = self.cluster.tracker(Lesser, self._priority).usage
         # What suffices with all of them there suffices with any.
@@ -100,23 +100,27 @@ class LineupTable(Tracker):
         self._table = table
         self._written = [self._written[at] if at >= 0 else None for at in order.tolist()]
         self._map_columns(lambda each: each.take(order, axis=-1))
+        self._is_written &= order >= 0
         return True
 
     def _map_columns(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> None:
+        self._is_written = change(self._is_written)
         self._lengths, self._protected = change(self._lengths), change(self._protected)
         self._priorities, self._started = change(self._priorities), change(self._started)
         self._amounts = {name: change(matrix) for name, matrix in self._amounts.items()}
 
     def _prepare_in(self, cluster: Cluster) -> None:
-        rows = cluster.nodes.rows
-        asked = (name for name, row in self._table.rows.items() if self._written[row] is not None)
-        cluster.tracker(LineupTable, self._priority)._update([rows[name] for name in asked if name in rows])
+        rows = self._is_written.nonzero()[0]
+        if cluster.nodes.rows is not self._table.rows:
+            rows = self._table.rows_in(cluster.nodes)[rows]
+        cluster.tracker(LineupTable, self._priority)._update(rows[rows >= 0])
 
-    def _update(self, rows: list[int]) -> None:
-        lineups = list(map(self.cluster.tracker(Lesser, self._priority).lineup, rows))
-        for at, is_stale in enumerate(map(is_not, lineups, map(self._written.__getitem__, rows))):
-            if is_stale:
-                self._write(rows[at], lineups[at])
+    def _update(self, rows: Column) -> None:
+        lesser = self.cluster.tracker(Lesser, self._priority)
+        for row in rows[lesser.take_changed(rows) | ~self._is_written[rows]].tolist():
+            if (lineup := lesser.lineup(row)) is not self._written[row]:
+                self._write(row, lineup)
+        self._is_written[rows] = True
 
     def _write(self, row: int, lineup: Lineup) -> None:
         length = len(lineup.pods)
