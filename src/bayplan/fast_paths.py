@@ -10,7 +10,7 @@ reads `fast_paths.enabled` where it begins, so a test can ask a question both wa
   volumes, in `scheduler/plugins/storage/volumes.py`;
 - the cache of node scores, in `scheduler/cache/score_cache.py`;
 - keeping the sets of a Deployment that is rolled out, in `controllers/workloads/deployment.py`;
-- a DaemonSet's progress from the nodes that changed, in `controllers/workloads/progress.py`;
+- a workload's progress from the pods and nodes that changed, in `controllers/workloads/recount.py`;
 - preemption's ruling out of nodes and its kept trials, in `scheduler/plugins/default_preemption.py`;
 - its kept lineups and its trials on columns, in `scheduler/cache/lesser.py` and `lineup_table.py`;
 - the rejections of many nodes at once, in `scheduler/explanation.py`;

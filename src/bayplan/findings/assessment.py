@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator, Mapping
-from functools import cache
 
 from msgspec import Struct
 
-from bayplan.controllers.workloads.progress import daemon_progress_since
 from bayplan.findings.baseline import Baseline
 from bayplan.findings.checks import checks_of
 from bayplan.findings.diagnosis import Diagnostician
 from bayplan.findings.drain import drain_problems
 from bayplan.findings.past_stall import PastStall
 from bayplan.findings.skew import skew_problems
+from bayplan.findings.touched import touched_statuses
 from bayplan.findings.transient import transient_problems
 from bayplan.findings.unknowns import unread
 from bayplan.findings.unknowns.control_plane import lost_quorum
@@ -36,7 +35,7 @@ from bayplan.objects.workloads import DaemonSet
 from bayplan.results.problems import Code, Problem
 from bayplan.simulation.question import Outage, Question
 from bayplan.simulation.run import Run
-from bayplan.simulation.subjects import WorkloadStatus, current, is_subject, status_of, subject_of
+from bayplan.simulation.subjects import WorkloadStatus, subject_of
 from bayplan.unknowns import Cause, Unknown
 from bayplan.wording import count
 
@@ -78,7 +77,7 @@ def assess(
 
     A problem that the baseline has too counts only if the change applies its object. `unjudged` has the refs
     of workloads of which it is enough to know that their pods wait, and not why. `at_first` has statuses
-    as of `run.before`, where that is not the baseline, and spares counting the DaemonSets' pods anew.
+    as of `run.before`, where that is not the baseline, and spares counting their pods anew.
     """
     if at_first is None:
         at_first = baseline.statuses if run.before is baseline.run.world else {}
@@ -89,7 +88,7 @@ def assess(
     unmodelled = baseline.unmodelled.after(run.world, accepted, run.journal.deleted.values(), made)
     builder = VerdictBuilder(unmodelled, question.harmless)
     builder.webhook_rescues, builder.unrest = rescues_by_workload(calls_in(run), run), _unrest(run)
-    assessment = Assessment(question, baseline, run, _touched(run, at_first, accepted), builder)
+    assessment = Assessment(question, baseline, run, touched_statuses(run, at_first, accepted), builder)
     applied = {each.given.identity for each in run.applied}
     applied |= {subject_of(run.world.store, obj).identity for obj in accepted}
     problems = _problems(assessment, Diagnostician(run, unjudged=unjudged))
@@ -275,31 +274,6 @@ def _written_by_hand(run: Run, pods: list[Pod]) -> list[Pod]:
         if (owners := pod.metadata.owner_references) and owners not in dumped:
             dumped[owners] = run.journal.subject(pod).from_cluster
     return [pod for pod in pods if not pod.from_cluster and not dumped.get(pod.metadata.owner_references)]
-
-
-def _touched(
-    run: Run, at_first: Mapping[str, WorkloadStatus], accepted: Iterable[Object]
-) -> dict[str, WorkloadStatus | None]:
-    """The status of each workload and bare pod that the run changed, by ref."""
-    journal, world = run.journal, run.world
-    subjects = dict(journal.workloads)
-    subjects |= {top.ref: top for obj in accepted if is_subject(top := subject_of(world.store, obj))}
-    if journal.nodes_joined:
-        subjects |= {each.ref: each for each in world.store.all(DaemonSet)}
-    subjects |= {pod.ref: pod for pod in journal.bare_pods()}
-    touched: dict[str, WorkloadStatus | None] = {}
-    hosts = cache(journal.hosts_by_owner)
-    for ref, subject in subjects.items():
-        now = current(world.store, subject)
-        if now is None or (isinstance(now, Pod) and now.ready):
-            touched[ref] = None
-        elif isinstance(now, DaemonSet) and ref in at_first:
-            changed = journal.nodes.union(hosts().get(now.metadata.uid, ()))
-            state = daemon_progress_since(at_first[ref].progress, run.before.api, world.api, now, changed)
-            touched[ref] = WorkloadStatus(now, state)
-        else:
-            touched[ref] = status_of(world, now)
-    return touched
 
 
 def _is_new(problem: Problem, status: WorkloadStatus, baseline: Baseline) -> bool:

@@ -12,8 +12,18 @@ _PLAIN_BYTES = 384 * MIB
 _MOST_SEARCHED = 64 * MIB
 # A whole piece is unpacked for one document or one line. zlib looks no further back than this.
 _PACKED_BYTES = 32 * 1024
+_WORTH_NUMPY = 16 * 1024
 
 _unpack = lru_cache(maxsize=64)(zlib.decompress)
+
+
+def _newlines(text: bytes, end: int) -> int:
+    """How many come before `end`. NumPy counts far faster, but a short text is not worth its import."""
+    if end < _WORTH_NUMPY:
+        return text.count(b"\n", 0, end)
+    import numpy as np
+
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8, end) == ord("\n")))
 
 
 class Archive:
@@ -34,7 +44,7 @@ class Archive:
             return
         for start in range(0, len(chunk), _PACKED_BYTES):
             piece = chunk[start : start + _PACKED_BYTES]
-            self._first_lines.append(self._first_lines[-1] + piece.count(b"\n"))
+            self._first_lines.append(self._first_lines[-1] + _newlines(piece, len(piece)))
             self._add(zlib.compress(piece, 1), len(piece))
 
     def _add(self, chunk: bytes, size: int) -> None:
@@ -70,11 +80,13 @@ class Archive:
         first = self._first_lines[index]
         if first == self._first_lines[index + 1]:
             return first
-        return first + self._chunk(index).count(b"\n", 0, offset - self._starts[index])
+        chunk = self._chunk(index)
+        return first + _newlines(chunk, min(offset - self._starts[index], len(chunk)))
 
     def _count_lines(self, chunks: int) -> None:
         for index in range(len(self._first_lines) - 1, chunks):
-            self._first_lines.append(self._first_lines[-1] + self._chunks[index].count(b"\n"))
+            chunk = self._chunks[index]
+            self._first_lines.append(self._first_lines[-1] + _newlines(chunk, len(chunk)))
 
     def _chunk(self, index: int) -> bytes:
         return _unpack(self._chunks[index]) if self._packed else self._chunks[index]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
-from itertools import chain, zip_longest
+from itertools import zip_longest
 
 from bayplan import fast_paths
 from bayplan.controllers.operated.resources import operator_of
@@ -86,14 +86,6 @@ class Journal:
     def bare_pods(self) -> list[Pod]:
         """The pods that changed and belong to no workload."""
         return [pod for pod in self.last.values() if not self._refs.get(self._owner_id(pod))]
-
-    def hosts_by_owner(self) -> dict[str, set[str]]:
-        """By an owner's uid: the nodes that its changed pods were on and are on, with "" for none."""
-        hosts: dict[str, set[str]] = {}
-        for pod in chain(filter(None, self.first.values()), self.last.values()):
-            for owner in pod.metadata.owner_references:
-                hosts.setdefault(owner.uid, set()).add(pod.spec.node_name)
-        return hosts
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         pod = old if new is None else new

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from operator import attrgetter
+from operator import itemgetter
 
 from msgspec.structs import replace
 
@@ -34,6 +35,9 @@ from bayplan.versions import DEFAULT_RELEASE, Release
 _UNDATED_START = datetime(2026, 1, 1, tzinfo=UTC)
 _MAX_REPEAT_NOTICES = 3
 
+# By group and kind, key, and a number that tells apart those without a name.
+_Distinct = dict[tuple[str, str, int], Object]
+
 
 def load_cluster(
     objects: Sequence[Object],
@@ -53,19 +57,22 @@ def load_cluster(
         for obj in objects
     ]
     distinct, amendments, notices = _without_repeats(placed)
-    # In the order that kubectl lists them, whatever the order of the input.
-    dumped = sorted((obj for obj in distinct if obj.metadata.uid), key=attrgetter("identity"))
-    written = [obj for obj in distinct if not obj.metadata.uid]
-    newest = max(_timestamps(dumped), default=None)
-    start = max(filter(None, (newest, *_timestamps(written))), default=_UNDATED_START)
+    dumped = _as_listed(distinct)
+    written = [obj for obj in distinct.values() if not obj.metadata.uid]
+    newest = _newest(dumped)
+    start = max(filter(None, (newest, _newest(written))), default=_UNDATED_START)
     api = ApiServer(
         Store(Gaps([*dumped, *written], snapshot)), Clock(start), random.Random(seed), release, extensions
     )
     api.notices += notices
     api.admission.register_node = register_node
     # Quotas go first, so that each pod is counted as it arrives.
-    for obj in sorted(dumped, key=lambda obj: type(obj) is not ResourceQuota):
-        api.store.put(obj)
+    for obj in dumped:
+        if type(obj) is ResourceQuota:
+            api.store.put(obj)
+    for obj in dumped:
+        if type(obj) is not ResourceQuota:
+            api.store.put(obj)
     api.admission.quotas.note_unseen()
     api.dump, api.newest_in_dump = api.store.fork(), newest
     api.admission.learn_from(api.dump)
@@ -78,13 +85,13 @@ def load_cluster(
     return api
 
 
-def _without_repeats(objects: list[Object]) -> tuple[list[Object], list[Object], list[Notice]]:
+def _without_repeats(objects: list[Object]) -> tuple[_Distinct, list[Object], list[Notice]]:
     """Each object once, and the manifests that amend an object which came from a cluster."""
-    found: dict[object, Object] = {}
+    found: _Distinct = {}
     amendments, repeats = [], []
     for obj in objects:
         meta = obj.metadata
-        place = (obj.group_kind, meta.namespace, meta.name) if meta.name else len(found)
+        place = obj.group_kind, obj.key, 0 if meta.name else len(found) + 1
         earlier = found.get(place)
         if earlier is not None and _differ(earlier, obj):
             repeats.append((earlier, obj))
@@ -98,7 +105,16 @@ def _without_repeats(objects: list[Object]) -> tuple[list[Object], list[Object],
     ]
     if more := len(repeats) - len(notices):
         notices.append(Notice(f"{more} more objects are given twice and differ; the later ones win"))
-    return list(found.values()), amendments, notices
+    return found, amendments, notices
+
+
+def _as_listed(distinct: _Distinct) -> list[Object]:
+    """Those that came from a cluster, in the order that kubectl lists them, whatever that of the input."""
+    by_kind: defaultdict[str, list[tuple[str, Object]]] = defaultdict(list)
+    for (kind, key, _), obj in distinct.items():
+        if obj.metadata.uid:
+            by_kind[kind].append((key, obj))
+    return [obj for kind in sorted(by_kind) for _, obj in sorted(by_kind[kind], key=itemgetter(0))]
 
 
 def _differ(earlier: Object, later: Object) -> bool:
@@ -107,16 +123,15 @@ def _differ(earlier: Object, later: Object) -> bool:
     return not later.metadata.uid and document_of(earlier) != document_of(later)
 
 
-def _timestamps(objects: list[Object]) -> Iterator[datetime]:
+def _newest(objects: list[Object]) -> datetime | None:
+    times: list[datetime | None] = []
     for obj in objects:
-        if created := obj.metadata.creation_timestamp:
-            yield created
-        if status := getattr(obj, "status", None):
-            if started := getattr(status, "start_time", None):
-                yield started
+        times.append(obj.metadata.creation_timestamp)
+        if (status := getattr(obj, "status", None)) is not None:
+            times.append(getattr(status, "start_time", None))
             for condition in getattr(status, "conditions", ()):
-                if condition.last_transition_time:
-                    yield condition.last_transition_time
+                times.append(condition.last_transition_time)
+    return max(filter(None, times), default=None)
 
 
 def _imply_classes(api: ApiServer, dumped: list[Object], written: list[Object]) -> None:

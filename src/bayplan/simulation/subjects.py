@@ -60,6 +60,8 @@ def is_subject(obj: Object | None) -> bool:
 
 def subject_of(store: Store, obj: Object) -> Object:
     """The top-level workload that an object belongs to, or else the object itself."""
+    if not obj.metadata.owner_references and type(obj) in WORKLOAD_KINDS:
+        return obj
     top: Object = obj
     if isinstance(obj, Pod):
         top = top_owner(store, obj) or resource_of_pod(store, obj) or obj

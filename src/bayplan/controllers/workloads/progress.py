@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from itertools import chain
 from typing import cast, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bayplan import fast_paths
 from bayplan.apiserver import ApiServer, Refusal
 from bayplan.controllers.workloads import job_rules
 from bayplan.controllers.workloads.daemon_pods import daemon_spec, eligibility, target_node
@@ -43,9 +42,6 @@ from bayplan.unknowns import Cause, Unknown
 _KINDS: tuple[type[Workload], ...] = get_args(Workload)
 _NODES_LACKED = "the input lacks the nodes of some of its pods, so those are not updated"
 _NEXT_JOB_WAITS = "its next Job waits for one that is running, so its pods were not tried"
-_FEW_NODES = 50
-# The counts of a DaemonSet that are sums over its nodes.
-_SUMS = ("desired", "ready", "pending", "updated", "terminating", "on_lost_nodes", "on_absent_nodes")
 
 
 class Progress(Struct, frozen=True):
@@ -139,17 +135,15 @@ def progress(api: ApiServer, workload: Workload) -> Progress:
     stored = store.find(workload.kind, workload.key)
     workload = stored if isinstance(stored, Workload) else workload
     makers = _makers(store, workload)
-    pods = {maker.metadata.uid: controlled_pods(store, maker) for maker in makers}
-    everyone = [pod for own in pods.values() for pod in own]
-    active = [pod for pod in everyone if pod.active]
-    counts = _counted(api, workload, makers, everyone, active)
+    pods = [controlled_pods(store, maker) for maker in makers]
+    counts, active = _counted(api, workload, makers, pods)
     match workload:
         case Deployment():
             return _of_deployment(api, workload, counts, cast("list[ReplicaSet]", makers), pods)
         case StatefulSet():
             return _of_stateful_set(api, workload, counts, active)
         case DaemonSet():
-            return _of_daemon_set(store, workload, counts, active, store.all(Node))
+            return _of_daemon_set(store, workload, counts, active)
         case Job():
             return _of_job(api, workload, counts)
         case CronJob():
@@ -158,24 +152,36 @@ def progress(api: ApiServer, workload: Workload) -> Progress:
 
 
 def _counted(
-    api: ApiServer, workload: Workload, makers: list[PodOwner], everyone: list[Pod], active: list[Pod]
-) -> Progress:
-    """What is counted alike for every kind."""
-    unseen = sum([(maker.status.unseen or NONE_UNSEEN).count for maker in makers])
-    refusals = (api.failed_creates.get(each.ref) for each in (workload, *reversed(makers)))
-    return Progress(
+    api: ApiServer, workload: Workload, makers: list[PodOwner], pods: list[list[Pod]]
+) -> tuple[Progress, list[Pod]]:
+    """What is counted alike for every kind, and the active pods. Each maker has its list of `pods`."""
+    active, looping, refusal = [], None, None
+    ready = pending = terminating = unseen = 0
+    for maker in makers:
+        unseen += (maker.status.unseen or NONE_UNSEEN).count
+    for pod in chain.from_iterable(pods):
+        if pod.active:
+            active.append(pod)
+            ready += pod.ready
+            pending += not pod.spec.node_name
+            if pod.status.reason and looping is None and refused_without_end(pod):
+                looping = pod
+        else:
+            terminating += not pod.finished
+    if failed := api.failed_creates:
+        refusal = next(filter(None, map(failed.get, [each.ref for each in (workload, *makers[::-1])])), None)
+    counts = Progress(
         desired=0,
-        ready=sum([pod.ready for pod in active]) + unseen,
-        pending=sum([not pod.spec.node_name for pod in active]),
+        ready=ready + unseen,
+        pending=pending,
         updated=len(active) + unseen,
-        terminating=sum([pod.terminating and not pod.finished for pod in everyone])
-        if len(active) < len(everyone)
-        else 0,
-        refusal=next(filter(None, refusals), None) if api.failed_creates else None,
-        looping=next((pod for pod in active if pod.status.reason and refused_without_end(pod)), None),
+        terminating=terminating,
+        refusal=refusal,
+        looping=looping,
         inferred=is_inferred(workload),
         unseen=unseen,
     )
+    return counts, active
 
 
 def refused_without_end(pod: Pod) -> bool:
@@ -200,34 +206,41 @@ def _of_deployment(
     deployment: Deployment,
     counts: Progress,
     sets: list[ReplicaSet],
-    pods: dict[str, list[Pod]],
+    pods: list[list[Pod]],
 ) -> Progress:
     spec = deployment.spec
     new = find_new_replica_set(deployment, sets)
-    old_sets = [each for each in sets if each is not new]
-    old = [pod for each in old_sets for pod in pods[each.metadata.uid] if not pod.finished]
-    if old_sets:
-        unseen_old = sum([(each.status.unseen or NONE_UNSEEN).count for each in old_sets])
+    old: list[Pod] = []
+    unseen_old = 0
+    for each, own in zip(sets, pods, strict=True):
+        if each is not new and (own or counts.unseen):
+            old += [pod for pod in own if not pod.finished]
+            unseen_old += (each.status.unseen or NONE_UNSEEN).count
+    if old or unseen_old:
         counts = _with_old(counts, [pod for pod in old if pod.active], unseen_old)
     done = not counts.old and counts.updated == spec.replicas
-    condition = find_condition(deployment.status.conditions, "Progressing")
     surge, unavailable = deployment_limits(deployment)
     return replace(
         counts,
         desired=spec.replicas,
         # An old set's pods may be refused too, and it is the new one's that the rollout waits for.
-        refusal=(api.failed_creates.get(new.ref) if new else None) or counts.refusal,
+        refusal=(api.failed_creates.get(new.ref) if new and api.failed_creates else None) or counts.refusal,
         rolled_out=spec.paused or not (counts.old or (old and not done and spec.strategy.type == "Recreate")),
         held="paused" if spec.paused and not done else "",
         strategy=spec.strategy.type,
         max_surge=surge,
         max_unavailable=unavailable,
-        deadline_exceeded=condition is not None and condition.reason == DEADLINE_EXCEEDED,
+        deadline_exceeded=is_past_deadline(deployment),
         waiting_for=old[0] if old and spec.strategy.type == "Recreate" and not spec.paused else None,
     )
 
 
-def _old_pods(store: Store, owner: Revised, active: list[Pod]) -> tuple[list[Pod], frozenset[str]]:
+def is_past_deadline(deployment: Deployment) -> bool:
+    condition = find_condition(deployment.status.conditions, "Progressing")
+    return condition is not None and condition.reason == DEADLINE_EXCEEDED
+
+
+def old_pods(store: Store, owner: Revised, active: list[Pod]) -> tuple[list[Pod], frozenset[str]]:
     """The pods of earlier revisions, and the places of the unseen ones that are."""
     stored, unseen = find_update_revision(store, owner), owner.status.unseen or NONE_UNSEEN
     if stored is None or is_inferred(owner):
@@ -239,7 +252,7 @@ def _old_pods(store: Store, owner: Revised, active: list[Pod]) -> tuple[list[Pod
 
 def _of_stateful_set(api: ApiServer, owner: StatefulSet, counts: Progress, active: list[Pod]) -> Progress:
     store, name, wanted, kept = api.store, owner.metadata.name, ordinals(owner), partition(owner)
-    old, unseen_old = _old_pods(store, owner, active)
+    old, unseen_old = old_pods(store, owner, active)
     strategy = owner.spec.update_strategy.type
     old_ordinals = [*[ordinal_of(pod, name) for pod in old], *map(int, unseen_old)]
     due = strategy != "OnDelete" and any(
@@ -274,16 +287,21 @@ def _awaited(store: Store, owner: StatefulSet, *, rolling: bool) -> Pod | None:
     return unready[max(wanted)] if rolling and wanted else None
 
 
-def _of_daemon_set(
-    store: Store, owner: DaemonSet, counts: Progress, active: list[Pod], among: list[Node]
-) -> Progress:
-    spec, nodes = daemon_spec(owner.spec.template.spec), {node.key: node for node in among}
-    eligible = [node for node in nodes.values() if eligibility(spec, node)[0]]
-    served = {pod.spec.node_name for pod in active if pod.ready} | (owner.status.unseen or NONE_UNSEEN).places
-    elsewhere = sum([pod.spec.node_name not in nodes and pod.ready for pod in active])
-    old, unseen_old = _old_pods(store, owner, active)
+def coverage(owner: DaemonSet, active: list[Pod], among: list[Node]) -> tuple[list[Node], int, int]:
+    """The nodes that a DaemonSet should run on, and its `on_absent_nodes` and `on_lost_nodes`."""
+    spec, names = daemon_spec(owner.spec.template.spec), {node.metadata.name for node in among}
+    eligible = [node for node in among if eligibility(spec, node)[0]]
+    hosts = [pod.spec.node_name for pod in active if pod.ready]
+    served = (owner.status.unseen or NONE_UNSEEN).places.union(hosts)
+    on_lost_nodes = sum([node.metadata.name not in served and not node.ready for node in eligible])
+    return eligible, sum([name not in names for name in hosts]), on_lost_nodes
+
+
+def _of_daemon_set(store: Store, owner: DaemonSet, counts: Progress, active: list[Pod]) -> Progress:
+    eligible, elsewhere, on_lost_nodes = coverage(owner, active, store.all(Node))
+    old, unseen_old = old_pods(store, owner, active)
     strategy = owner.spec.update_strategy.type
-    names = {node.key for node in eligible}
+    names = {node.key for node in eligible} if old else ()
     due = bool(unseen_old) or any(target_node(pod) in names for pod in old)
     surge, unavailable = daemon_set_limits(owner, len(eligible))
     return replace(
@@ -294,48 +312,10 @@ def _of_daemon_set(
         strategy=strategy,
         max_surge=surge,
         max_unavailable=unavailable,
-        on_lost_nodes=sum([node.key not in served and not node.ready for node in eligible]),
+        on_lost_nodes=on_lost_nodes,
         on_absent_nodes=elsewhere,
         unknown=Unknown(owner.ref, _NODES_LACKED, Cause.NOT_IN_INPUT) if elsewhere and old else None,
     )
-
-
-def daemon_progress_since(
-    earlier: Progress, before: ApiServer, api: ApiServer, owner: DaemonSet, changed: Collection[str]
-) -> Progress:
-    """`progress`, by counting only the nodes that have `changed`, or whose pod of this DaemonSet has.
-
-    `earlier` is its progress in `before`. "" among the nodes stands for the pods that have none.
-    """
-    # Each changed node costs a look at all its pods, so with many of them the plain count is the quicker.
-    pays = fast_paths.enabled and len(changed) <= max(_FEW_NODES, earlier.desired // 10)
-    if pays and not (earlier.old or earlier.looping) and _is_as_before(before, api, owner):
-        then, now = (_on_nodes(each, owner, changed) for each in (before, api))
-        if not (now.old or now.looping):
-            sums = {name: getattr(earlier, name) - getattr(then, name) + getattr(now, name) for name in _SUMS}
-            surge, unavailable = daemon_set_limits(owner, sums["desired"] - sums["on_absent_nodes"])
-            return replace(now, **sums, max_surge=surge, max_unavailable=unavailable)
-    return progress(api, owner)
-
-
-def _is_as_before(before: ApiServer, api: ApiServer, owner: DaemonSet) -> bool:
-    """Whether it is the same object, with the same revisions."""
-    uid = owner.metadata.uid
-    then, now = (list(map(id, each.store.dependents(uid))) for each in (before, api))
-    return before.store.get(DaemonSet, owner.key) is owner and then == now
-
-
-def _on_nodes(api: ApiServer, owner: DaemonSet, names: Collection[str]) -> Progress:
-    """Its progress if the cluster had no other nodes."""
-    store = api.store
-    uid = owner.metadata.uid
-    there = [pod for name in names for pod in store.pods_on(name)]
-    everyone = [
-        pod for pod in there for it in pod.metadata.owner_references if it.uid == uid and it.controller
-    ]
-    active = [pod for pod in everyone if pod.active]
-    nodes = [node for name in names if (node := store.get(Node, name))]
-    return _of_daemon_set(store, owner, _counted(api, owner, [owner], everyone, active), active, nodes)
 
 
 def _wanted_by(job: Job) -> int:
