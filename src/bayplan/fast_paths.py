@@ -11,6 +11,7 @@ reads `fast_paths.enabled` where it begins, so a test can ask a question both wa
 - the cache of node scores, in `scheduler/cache/score_cache.py`;
 - keeping the sets of a Deployment that is rolled out, in `controllers/workloads/deployment.py`;
 - a workload's progress from the pods and nodes that changed, in `controllers/workloads/recount.py`;
+- keeping the scales that budgets count, in `controllers/cluster/disruption.py`;
 - preemption's ruling out of nodes and its kept trials, in `scheduler/plugins/default_preemption.py`;
 - its kept lineups and its trials on columns, in `scheduler/cache/lesser.py` and `lineup_table.py`;
 - the rejections of many nodes at once, in `scheduler/explanation.py`;

@@ -42,6 +42,11 @@ Cascade = Literal["background", "foreground", "orphan"]
 
 _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 _NO_DUMP = Store()
+_FINALIZERS: dict[Cascade, tuple[str, ...]] = {
+    "background": (),
+    "foreground": ("foregroundDeletion",),
+    "orphan": ("orphan",),
+}
 
 
 class Event(Struct, frozen=True, gc=False):
@@ -174,7 +179,8 @@ class ApiServer:
 
     def update(self, obj: Object) -> None:
         """A trusted write of a changed view, as controllers make: no admission, and the document stays."""
-        if obj.terminating and not obj.metadata.finalizers and not obj.metadata.deletion_grace_period_seconds:
+        meta = obj.metadata
+        if meta.deletion_timestamp and not meta.finalizers and not meta.deletion_grace_period_seconds:
             self.store.remove(obj)
         else:
             self.store.put(obj)
@@ -223,19 +229,22 @@ class ApiServer:
         meta, grace = current.metadata, 0
         if isinstance(current, Pod) and current.spec.node_name and not current.finished:
             grace = current.spec.termination_grace_period_seconds if grace_seconds is None else grace_seconds
-        if current.terminating and grace >= (meta.deletion_grace_period_seconds or 0):
+        if meta.deletion_timestamp is not None and grace >= (meta.deletion_grace_period_seconds or 0):
             return
-        added = {"foreground": ["foregroundDeletion"], "orphan": ["orphan"]}.get(cascade, [])
-        if isinstance(current, Namespace) and not current.terminating:
+        added = _FINALIZERS[cascade]
+        if type(current) is Namespace and not current.terminating:
             # Stands for its `spec.finalizers`, which hold it until it is empty.
-            added.append("kubernetes")
+            added += ("kubernetes",)
+        if not (grace or added or meta.finalizers):
+            self.store.remove(current)
+            return
         meta = replace(
             meta,
             deletion_timestamp=self.clock.after(grace),
             deletion_grace_period_seconds=grace,
-            finalizers=tuple(dict.fromkeys((*meta.finalizers, *added))),
+            finalizers=tuple(dict.fromkeys(meta.finalizers + added)),
         )
-        self.update(replace(current, metadata=meta))
+        self.store.put(replace(current, metadata=meta))
 
     def disrupt(self, pod: Pod, reason: str, message: str = "", *, grace_seconds: int | None = None) -> None:
         """Delete a pod, leaving why in its DisruptionTarget condition."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from bayplan.objects.kinds import find_kind
@@ -17,6 +18,7 @@ JOB_SECONDS = 60.0
 # A pod that turned Ready later than this had most likely been ready before, and recovered.
 _LONGEST_STARTUP_S = 600
 _REVISION = "controller-revision-hash"
+_restart_count = attrgetter("restart_count")
 _BROKEN = frozenset(
     ("CrashLoopBackOff", "ImagePullBackOff", "ErrImagePull", "InvalidImageName", "CreateContainerConfigError")
 )
@@ -59,14 +61,12 @@ class History:
         owner = store.owner(pod, reference)
         parent = owner.metadata.controller if owner else None
         key = reference.uid, parent.uid if parent else ""
-        if key not in self._outlooks:
-            self._outlooks[key] = self._study(*key)
+        if (outlook := self._outlooks.get(key)) is None:
+            outlook = self._outlooks[key] = self._study(*key)
         kind = find_kind(parent.api_version, parent.kind) if parent else None
         if owner and kind and kind.job_pod_finishes:
-            return self._outlooks[key]._replace(
-                finishes=kind.job_pod_finishes(store.owner(owner, parent), pod)
-            )
-        return self._outlooks[key]
+            return outlook._replace(finishes=kind.job_pod_finishes(store.owner(owner, parent), pod))
+        return outlook
 
     def sibling_document(self, pod: Pod) -> Origin | None:
         """The document of a pod in the snapshot that has the same controller."""
@@ -83,9 +83,10 @@ class History:
         own = snapshot.pods_of(owner_uid)
         owners = snapshot.dependents(parent_uid) if parent_uid else []
         family = [pod for owner in owners for pod in snapshot.pods_of(owner.metadata.uid)] or own
+        succeeded = [pod for pod in family if pod.status.phase == "Succeeded"]
         return Outlook(
             _median(map(_startup_seconds, family), STARTUP_SECONDS),
-            _median(map(_job_seconds, family), JOB_SECONDS),
+            _median(map(_seconds_to_last_readiness_change, succeeded), JOB_SECONDS),
             _broken(own),
         )
 
@@ -103,14 +104,10 @@ def _seconds_to_last_readiness_change(pod: Pod) -> float | None:
 
 
 def _startup_seconds(pod: Pod) -> float | None:
-    if not pod.ready or any(state.restart_count for state in pod.status.container_statuses):
+    if not pod.ready or any(map(_restart_count, pod.status.container_statuses)):
         return None
     seconds = _seconds_to_last_readiness_change(pod)
     return seconds if seconds is not None and seconds <= _LONGEST_STARTUP_S else None
-
-
-def _job_seconds(pod: Pod) -> float | None:
-    return _seconds_to_last_readiness_change(pod) if pod.status.phase == "Succeeded" else None
 
 
 def _template(pod: Pod) -> tuple[str, ...]:

@@ -21,7 +21,7 @@ from bayplan.kubelet.preemption import admit
 from bayplan.kubelet.starting.holds import ConfigNeed, Holds
 from bayplan.objects.meta import Object, OwnerReference, find_condition
 from bayplan.objects.nodes import Node
-from bayplan.objects.pods import Pod, PodStatus
+from bayplan.objects.pods import FINISHED, Pod, PodStatus
 from bayplan.objects.storage import PersistentVolumeClaim, VolumeAttachment
 from bayplan.reconciler import Reconciler
 from bayplan.store import PodBatch, Store
@@ -124,9 +124,11 @@ class Kubelet(Reconciler):
                 self.holds.note_stuck(pod)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if old is not None and (new is None or not new.active) and not old.finished:
-            self._let_go(old, has_stopped=new is None or new.finished)
-        if new is None or new.finished:
+        has_stopped = new is None or new.status.phase in FINISHED
+        is_ending = new is None or has_stopped or new.metadata.deletion_timestamp is not None
+        if is_ending and old is not None and not old.finished:
+            self._let_go(old, has_stopped=has_stopped)
+        if new is None or has_stopped:
             if new is not None and new.metadata.deletion_grace_period_seconds:
                 self.enqueue(new.key)
             if old is not None and old.spec.node_name in self._looping and not old.finished:
@@ -146,12 +148,18 @@ class Kubelet(Reconciler):
 
     def _let_go(self, pod: Pod, *, has_stopped: bool) -> None:
         """A pod that is ending waits for nothing more, and others may get its disks."""
-        self.holds.awaiting_config.pop(pod.key, None)
-        if pod.spec.volumes:
-            node = self.store.get(Node, pod.spec.node_name)
-            is_silent = pod.spec.node_name in self.lost or (node is not None and _unreachable(node))
-            for key in self.holds.let_go_of_disks(pod, stays_mounted=has_stopped and is_silent):
+        if self.holds.awaiting_config:
+            self.holds.awaiting_config.pop(pod.key, None)
+        if pod.spec.volumes and pod.claim_keys:
+            stays_mounted = has_stopped and self._is_silent(pod.spec.node_name)
+            for key in self.holds.let_go_of_disks(pod, stays_mounted=stays_mounted):
                 self.enqueue(_DISK + key)
+
+    def _is_silent(self, name: str) -> bool:
+        if name in self.lost:
+            return True
+        node = self.store.get(Node, name) if name in self._unready else None
+        return node is not None and _unreachable(node)
 
     def _other_changed(self, old: Object | None, new: Object | None) -> None:
         if old is not None and new is not None and old.origin is new.origin:
@@ -429,8 +437,7 @@ class Kubelet(Reconciler):
         A node that the input lacks is presumed alive, or no rollout in a partial dump would finish.
         """
         end, name = pod.metadata.deletion_timestamp, pod.spec.node_name
-        node = self.store.get(Node, name)
-        if end is None or name in self.lost or (node is not None and _unreachable(node)):
+        if end is None or self._is_silent(name):
             return
         if end > self.clock.now and not pod.mirror and not pod.finished:
             return

@@ -116,7 +116,10 @@ def find_kind(api_version: str, name: str) -> Kind | None:
 
 
 def owner_group_kind(owner: OwnerReference) -> str:
-    if find_kind(owner.api_version, owner.kind):
+    kind = KINDS.get(owner.kind)
+    if kind is not None and (
+        kind.api_version == owner.api_version or find_kind(owner.api_version, owner.kind)
+    ):
         return owner.kind
     return f"{owner.kind}.{api_group(owner.api_version)}"
 

@@ -162,7 +162,8 @@ class Object(View, frozen=True):
     @property
     def ref(self) -> str:
         """`Kind/namespace/name`, as answers name it. Kinds of two groups may share one."""
-        return f"{self.kind}/{self.key}"
+        meta = self.metadata
+        return f"{self.kind}/{meta.namespace}/{meta.name}" if meta.namespace else f"{self.kind}/{meta.name}"
 
     @property
     def identity(self) -> Identity:

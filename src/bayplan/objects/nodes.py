@@ -50,11 +50,12 @@ def untolerated(
     tolerations: tuple[Toleration, ...],
     effects: tuple[str, ...] = ("NoSchedule", "NoExecute"),
 ) -> list[Taint]:
-    return [
-        taint
-        for taint in taints
-        if taint.effect in effects and not any(toleration.tolerates(taint) for toleration in tolerations)
-    ]
+    return [taint for taint in taints if taint.effect in effects and not _is_tolerated(taint, tolerations)]
+
+
+def _is_tolerated(taint: Taint, tolerations: tuple[Toleration, ...]) -> bool:
+    keys = "", taint.key
+    return any(each.tolerates(taint) for each in tolerations if each.key in keys)
 
 
 class NodeSpec(View, frozen=True):

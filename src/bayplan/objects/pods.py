@@ -295,5 +295,8 @@ class Pod(Object, frozen=True):
     def claim_keys(self) -> list[str]:
         """The store keys of the claims that it mounts, ephemeral ones included."""
         meta = self.metadata
-        names = (volume.claim_name(meta.name) for volume in self.spec.volumes)
-        return [f"{meta.namespace}/{name}" for name in names if name is not None]
+        return [
+            f"{meta.namespace}/{volume.claim_name(meta.name)}"
+            for volume in self.spec.volumes
+            if volume.persistent_volume_claim is not None or volume.ephemeral is not None
+        ]

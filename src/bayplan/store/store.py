@@ -101,6 +101,11 @@ class Store:
         self._handlers[kind.__name__].append(handler)
         self._routes = {}
 
+    def watch_from_now(self, kind: type[T], handler: Handler[T]) -> None:
+        """As `watch`, unless it watches already. It is for a watcher that most clusters never need."""
+        if handler not in self._handlers[kind.__name__]:
+            self.watch(kind, handler)
+
     def watch_kind(self, group_kind: str, handler: Handler[Object]) -> None:
         """As `watch`, for a kind without a view."""
         self._handlers[group_kind].append(handler)
@@ -197,6 +202,10 @@ class Store:
         tables = self._tables
         found: list[Any] = [tables[kind].get(key) for kind, key in self._by_owner[owner_uid]]
         return found
+
+    def has_dependents(self, owner_uid: str) -> bool:
+        """Pods count here."""
+        return owner_uid in self._pods_by_owner or owner_uid in self._by_owner
 
     def pods_of(self, owner_uid: str) -> list[Pod]:
         """The pods that name the owner in any owner reference."""

@@ -45,12 +45,17 @@ class Quotas:
         self._terminating: Index[str, str, Pod] = Index()
         # By a quota's uid: what its status counts and the dump does not show.
         self._unseen: dict[str, Amounts] = {}
-        store.watch(Pod, self._pod_changed)
         store.watch_all_but_pods(self._changed, with_counts=False)
 
     def inherit(self, parent: Quotas) -> None:
         self._limited, self._unseen = parent._limited.copy(), parent._unseen
         self._totals, self._terminating = parent._totals.fork(), parent._terminating.fork()
+        if self._limited:
+            self._store.watch_from_now(Pod, self._pod_changed)
+
+    @property
+    def limits_any(self) -> bool:
+        return bool(self._limited)
 
     def limits(self, namespace: str) -> bool:
         return namespace in self._limited
@@ -131,6 +136,7 @@ class Quotas:
             return
         if type(obj) is ResourceQuota and namespace not in self._limited:
             self._limited.add(namespace)
+            self._store.watch_from_now(Pod, self._pod_changed)
             for pod in self._store.in_namespace(Pod, namespace):
                 self._pod_changed(None, pod)
             for other in self._store.all_but_pods_in(namespace):

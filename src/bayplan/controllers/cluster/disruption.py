@@ -8,12 +8,14 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bayplan import fast_paths
 from bayplan.apiserver import ApiServer
 from bayplan.controllers.operated.budgets import custom_scale
 from bayplan.controllers.workloads.kinds import scale_of
 from bayplan.objects.kinds import find_kind, is_custom, owner_group_kind, plural_of
 from bayplan.objects.maps import Labels
 from bayplan.objects.meta import SIMULATED_UID, Condition, Object, OwnerReference, api_group, find_condition
+from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
 from bayplan.objects.policy import BudgetStatus, PodDisruptionBudget
 from bayplan.objects.workloads import Deployment, ReplicaSet, scaled
@@ -23,6 +25,8 @@ from bayplan.unknowns import Assumption, Cause
 
 _DELETION_TIMEOUT = timedelta(minutes=2)
 _CONDITION = "DisruptionAllowed"
+_SUFFICIENT = (Condition(_CONDITION, "True", "SufficientPods"),)
+_INSUFFICIENT = (Condition(_CONDITION, "False", "InsufficientPods"),)
 
 
 class BudgetCounts(Struct, frozen=True, gc=False):
@@ -62,10 +66,13 @@ class DisruptionController(Reconciler):
         self._owners: Index[str, tuple[OwnerReference, ...], int] = Index()
         self._budgets_of: dict[tuple[str, Labels], tuple[str, ...]] = {}
         self._deleted: set[str] = set()
+        # By namespace and controller: the uid and the replicas of what scales it, until a workload changes.
+        self._scales: dict[tuple[str, OwnerReference], tuple[str, int]] = {}
 
     def watch(self) -> None:
         self.store.watch(Pod, self._pod_changed)
-        self.store.watch_all_but_pods(self._other_changed)
+        self.store.watch(PodDisruptionBudget, self._budget_changed)
+        self.store.watch_all_but_pods(self._other_changed, with_counts=False)
 
     def start(self) -> None:
         for budget in self.store.all(PodDisruptionBudget):
@@ -74,23 +81,25 @@ class DisruptionController(Reconciler):
     def _other_changed(self, old: Object | None, new: Object | None) -> None:
         if new is None and old is not None:
             self._deleted.add(old.metadata.uid)
-        if isinstance(old, PodDisruptionBudget) and (
-            not isinstance(new, PodDisruptionBudget) or new.spec.selector != old.spec.selector
-        ):
+        if not isinstance(new or old, Node | PodDisruptionBudget):
+            self._scales = {}
+
+    def _budget_changed(self, old: PodDisruptionBudget | None, new: PodDisruptionBudget | None) -> None:
+        if old is not None and (new is None or new.spec.selector != old.spec.selector):
             self._counts.pop(old.key)
             self._budgets_of.clear()
             self._assume_nothing(old)
             for owners in list(self._owners[old.key]):
                 self._owners.discard(old.key, owners)
-        if isinstance(new, PodDisruptionBudget):
+        if new is not None:
             self.enqueue(new.key)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if not self._has_counted:
             return
         if old is not None and new is not None and _same_membership(old, new):
-            if change := _healthy(new) - _healthy(old):
-                for key in self._counted_budgets(new):
+            if (keys := self._counted_budgets(new)) and (change := _healthy(new) - _healthy(old)):
+                for key in keys:
                     counts = self._counted(key)
                     self._counts.put(key, BudgetCounts(counts.matched, counts.healthy + change))
                     self.enqueue(key)
@@ -155,7 +164,6 @@ class DisruptionController(Reconciler):
         expected, desired = self._targets(budget)
         healthy, disrupted = self._health(budget)
         allowed = max(0, healthy - desired) if expected > 0 else 0
-        verdict = ("True", "SufficientPods") if allowed else ("False", "InsufficientPods")
         return BudgetStatus(
             observed_generation=budget.metadata.generation,
             disruptions_allowed=allowed,
@@ -163,7 +171,7 @@ class DisruptionController(Reconciler):
             desired_healthy=desired,
             expected_pods=expected,
             disrupted_pods=disrupted,
-            conditions=(Condition(_CONDITION, *verdict),),
+            conditions=_SUFFICIENT if allowed else _INSUFFICIENT,
         )
 
     def _health(self, budget: PodDisruptionBudget) -> tuple[int, dict[str, datetime]]:
@@ -195,10 +203,11 @@ class DisruptionController(Reconciler):
         scales: dict[str, int] = {}
         unknown: dict[OwnerReference, int] = {}
         for owners, count in self._owners[budget.key].items():
-            for reference in [owner for owner in owners if owner.controller]:
-                owner = self._scaled_by(budget, reference)
-                if owner is not None and (scale := scale_of(owner)):
-                    scales[owner.metadata.uid] = scale.value
+            for reference in owners:
+                if not reference.controller:
+                    continue
+                if scale := self._scale(budget, reference):
+                    scales[scale[0]] = scale[1]
                 elif (replicas := self._custom_replicas(budget, reference)) is not None:
                     scales[f"{reference.kind}/{reference.name}"] = replicas
                 else:
@@ -208,6 +217,15 @@ class DisruptionController(Reconciler):
             self._assumed_replicas[budget.key], why = _assume(budget, known, unknown)
             self.api.ledger.note(budget, Assumption(f"For {budget.ref}, {why}.", Cause.NOT_IN_INPUT))
         return known + (self._assumed_replicas[budget.key] if unknown else 0)
+
+    def _scale(self, budget: PodDisruptionBudget, reference: OwnerReference) -> tuple[str, int] | None:
+        key = budget.metadata.namespace, reference
+        if (found := self._scales.get(key)) is None or not fast_paths.enabled:
+            owner = self._scaled_by(budget, reference)
+            if owner is None or not (scale := scale_of(owner)):
+                return None
+            found = self._scales[key] = owner.metadata.uid, scale.value
+        return found
 
     def _custom_replicas(self, budget: PodDisruptionBudget, reference: OwnerReference) -> int | None:
         if not is_custom(owner_group_kind(reference)):

@@ -68,16 +68,19 @@ class GarbageCollector(Reconciler):
         if new is None:
             return
         meta = new.metadata
+        if meta.deletion_timestamp and not meta.finalizers:
+            return
         if meta.deletion_timestamp and (_FOREGROUND in meta.finalizers or _ORPHAN in meta.finalizers):
             if _FOREGROUND in meta.finalizers and meta.uid not in self._waiting:
                 self._waiting[meta.uid], self._found = f"{new.group_kind}/{new.key}", ()
                 self._queue(self._dependents(meta.uid))
             self._queue([new])
         elif (owners := meta.owner_references) and owners != self._found:
-            if all(self._owner_state(new, owner) == "alive" for owner in owners):
-                self._found = owners
-            else:
-                self._queue([new])
+            for owner in owners:
+                if self._owner_state(new, owner) != "alive":
+                    self._queue([new])
+                    return
+            self._found = owners
 
     def _left(self, old: Object, new: Object | None) -> None:
         if self._waiting:
@@ -87,9 +90,9 @@ class GarbageCollector(Reconciler):
         if new is None or new.metadata.uid != old.metadata.uid:
             uid, self._found = old.metadata.uid, ()
             self._waiting.pop(uid, None)
-            if dependents := self._dependents(uid):
+            if self.store.has_dependents(uid):
                 self._gone.put(uid, True)
-                self._queue(dependents)
+                self._queue(self._dependents(uid))
 
     def _owner_state(self, obj: Object, reference: OwnerReference) -> OwnerState:
         if (owner := self.store.owner(obj, reference)) is not None:

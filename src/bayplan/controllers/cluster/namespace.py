@@ -30,7 +30,8 @@ class NamespaceController(Reconciler):
 
     def watch(self) -> None:
         self.store.watch(Namespace, self._namespace_changed)
-        self.store.watch_pod_lives(self._content_changed)
+        if not self._lingering.is_empty():
+            self.store.watch(Pod, self._content_changed)
         self.store.watch_all_but_pods(self._content_changed, with_counts=False)
 
     def start(self) -> None:
@@ -66,3 +67,4 @@ class NamespaceController(Reconciler):
                 self.api.delete(obj)
             if self.store.find(obj.group_kind, obj.key) is not None:
                 self._lingering.put(namespace, obj.metadata.uid, None)
+                self.store.watch_from_now(Pod, self._content_changed)

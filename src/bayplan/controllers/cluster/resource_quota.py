@@ -16,7 +16,12 @@ class ResourceQuotaController(Reconciler):
     name = "resourcequota-controller"
 
     def watch(self) -> None:
-        self.store.watch_pod_lives(self._pod_changed)
+        self.store.watch(ResourceQuota, self._quota_changed)
+        if self.api.admission.quotas.limits_any:
+            self.store.watch_pod_lives(self._pod_changed)
+
+    def _quota_changed(self, _old: ResourceQuota | None, _new: ResourceQuota | None) -> None:
+        self.store.watch_from_now(Pod, self._pod_changed)
 
     def start(self) -> None:
         for pod in self.api.admission.quotas.terminating():

@@ -47,15 +47,20 @@ class TaintEvictionController(Reconciler):
 
     def watch(self) -> None:
         self.store.watch(Node, self._node_changed)
-        self.store.watch(Pod, self._pod_changed)
+        if self._taints:
+            self.store.watch(Pod, self._pod_changed)
 
     def start(self) -> None:
         for node in self.store.all(Node):
             if node.spec.taints and (taints := _no_execute(node)):
-                self._taints[node.key] = taints
+                self._note_taints(node, taints)
                 for pod in self.store.pods_on(node.key):
                     if _patience(pod.spec.tolerations, taints) is not None:
                         self._review(pod, self._exposure(pod, taints))
+
+    def _note_taints(self, node: Node, taints: tuple[Taint, ...]) -> None:
+        self._taints[node.key] = taints
+        self.store.watch_from_now(Pod, self._pod_changed)
 
     def _exposure(self, pod: Pod, taints: tuple[Taint, ...]) -> float:
         """How much of its toleration a pod had used up when the snapshot was taken."""
@@ -70,7 +75,7 @@ class TaintEvictionController(Reconciler):
         if (node := new or old) is None or taints == self._taints.get(node.key, ()):
             return
         if taints:
-            self._taints[node.key] = taints
+            self._note_taints(node, taints)
         else:
             del self._taints[node.key]
         for owner in list(self._rounds[node.key]):
@@ -79,8 +84,6 @@ class TaintEvictionController(Reconciler):
             self._review(pod)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if not self._taints:
-            return
         if new is None:
             if old is not None and old.spec.node_name in self._taints:
                 self._due.pop(old.key)

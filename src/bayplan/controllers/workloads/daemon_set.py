@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from datetime import datetime
 from enum import IntEnum, auto
 from itertools import islice
@@ -16,7 +17,7 @@ from bayplan.controllers.workloads.daemon_pods import (
     eligibility,
     target_node,
 )
-from bayplan.controllers.workloads.indexes import clear, drain, fill
+from bayplan.controllers.workloads.indexes import drain
 from bayplan.controllers.workloads.owners import available_at, by_age, controlled_pods, with_labels
 from bayplan.controllers.workloads.pod_controller import (
     NONE_UNSEEN,
@@ -68,10 +69,14 @@ _ABSENT = DaemonState(False, False, None)
 class DaemonSetState(Struct, frozen=True, gc=False):
     """One DaemonSet's current revision, and its counts of nodes."""
 
+    uid: str
     revision: Revision
     template: PodTemplate
-    desired: int = 0
-    available: int = 0
+    surges: bool
+    desired: int
+    available: int
+    # The nodes at a stage in `_TO_ROLL`.
+    to_roll: int = 0
 
 
 class DaemonSetController(PodController[DaemonSet]):
@@ -90,7 +95,7 @@ class DaemonSetController(PodController[DaemonSet]):
         self._pods: dict[str, Overlay[str, tuple[Pod, ...]]] = {}
         self._daemons: dict[str, Overlay[str, DaemonState]] = {}
         self._stages: Index[tuple[str, NodeStage], str, None] = Index()
-        self._changed: Index[str, str, None] = Index()
+        self._changed: dict[str, dict[str, None]] = {}
         self._due: Index[str, str, datetime] = Index()
         self._backoffs: dict[tuple[str, str], tuple[datetime, int]] = {}
         self._removed_nodes: set[str] = set()
@@ -99,6 +104,7 @@ class DaemonSetController(PodController[DaemonSet]):
         twin = super().fork(api)
         twin._pods = {key: each.fork() for key, each in self._pods.items()}
         twin._daemons = {key: each.fork() for key, each in self._daemons.items()}
+        twin._changed = {key: each.copy() for key, each in self._changed.items()}
         return twin
 
     def watch(self) -> None:
@@ -110,9 +116,9 @@ class DaemonSetController(PodController[DaemonSet]):
 
     def forget(self, owner: DaemonSet) -> None:
         key = owner.key
-        for table in self._sets, self._pods, self._daemons:
+        for table in self._sets, self._pods, self._daemons, self._changed:
             table.pop(key, None)
-        clear(key, self._changed, self._due)
+        drain(self._due, key)
         for stage in NodeStage:
             drain(self._stages, (key, stage))
 
@@ -123,22 +129,21 @@ class DaemonSetController(PodController[DaemonSet]):
         if new is None:
             self._removed_nodes.add(name)
         for key in self._sets:
-            self._changed.put(key, name, None)
-            self.enqueue(key)
+            self._changed[key][name] = self.queue[key] = None
 
     def pod_changed(self, key: str, uid: str, old: Pod | None, new: Pod | None) -> None:
-        if key not in self._sets or cast("DaemonSet", self.store.get(DaemonSet, key)).metadata.uid != uid:
+        if (state := self._sets.get(key)) is None or state.uid != uid:
             return
+        pods, changed = self._pods[key], self._changed[key]
         if old is not None:
             node, name = target_node(old), old.metadata.name
-            others = [pod for pod in self._pods_on(key, node) if pod.metadata.name != name]
-            self._pods[key].put(node, tuple(others))
-            self._changed.put(key, node, None)
+            pods.put(node, tuple([pod for pod in pods.get(node) or () if pod.metadata.name != name]))
+            changed[node] = None
         if new is not None:
             node = target_node(new)
-            self._pods[key].put(node, (*self._pods_on(key, node), new))
-            self._changed.put(key, node, None)
-        self.enqueue(key)
+            pods.put(node, (*(pods.get(node) or ()), new))
+            changed[node] = None
+        self.queue[key] = None
 
     def _pods_on(self, key: str, node: str) -> tuple[Pod, ...]:
         return self._pods[key].get(node) or ()
@@ -149,15 +154,15 @@ class DaemonSetController(PodController[DaemonSet]):
         key = owner.key
         if key not in self._sets:
             self._take_stock(owner)
-        for node, moment in list(self._due[key].items()):
-            if moment <= self.clock.now:
+        if key in self._due:
+            for node in [node for node, moment in self._due[key].items() if moment <= self.clock.now]:
                 self._due.discard(key, node)
-                self._changed.put(key, node, None)
-        self._review_changed(owner)
-        if self._stages[key, NodeStage.NEEDS_POD]:
+                self._changed[key][node] = None
+        state = self._review_changed(owner, key)
+        if lacking := self._stages[key, NodeStage.NEEDS_POD]:
             # The rollout waits for the sync that the new pods bring about, or for a refusal to end.
-            self._create_on(owner, list(self._stages[key, NodeStage.NEEDS_POD]))
-        elif owner.spec.update_strategy.type != "OnDelete":
+            self._create_on(owner, list(lacking))
+        elif state.to_roll and owner.spec.update_strategy.type != "OnDelete":
             self._roll(owner)
 
     def _take_stock(self, owner: DaemonSet) -> None:
@@ -175,53 +180,54 @@ class DaemonSetController(PodController[DaemonSet]):
         unseen = owner.status.unseen or NONE_UNSEEN
         by_node |= dict.fromkeys(sorted(unseen.places), (unseen_pod(unseen),))
         self._pods[key] = Overlay(by_node)
-        settled, others, quick = {}, [], not owner.spec.min_ready_seconds
+        settled, others = {}, []
         for each in self.store.all(Node):
             name = each.metadata.name
             should_run, _ = eligibility(template.spec, each)
             pods = by_node.get(name, ())
-            if should_run and quick and len(pods) == 1 and _serves(pods[0]) and revision.made(pods[0]):
+            if should_run and _are_settled(owner, revision, pods):
                 settled[name] = _SETTLED
             elif should_run or pods:
                 others.append(name)
         # Upstream goes through the nodes in the random order of a map.
         self.api.random.shuffle(others)
-        fill(self._changed, key, dict.fromkeys(others))
+        self._changed[key] = dict.fromkeys(others)
         self._daemons[key] = Overlay(settled)
-        self._sets[key] = DaemonSetState(revision, template, len(settled), len(settled))
+        surges, count = daemon_set_limits(owner, 1).surge > 0, len(settled)
+        self._sets[key] = DaemonSetState(owner.metadata.uid, revision, template, surges, count, count)
 
-    def _review_changed(self, owner: DaemonSet) -> None:
-        key = owner.key
-        nodes = drain(self._changed, key)
-        state = self._sets[key]
-        desired, available = state.desired, state.available
-        surges = daemon_set_limits(owner, 1).surge > 0
+    def _review_changed(self, owner: DaemonSet, key: str) -> DaemonSetState:
+        nodes, self._changed[key] = self._changed[key], {}
+        state, daemons, pods = self._sets[key], self._daemons[key], self._pods[key]
+        desired, available, to_roll = state.desired, state.available, state.to_roll
         for node in nodes:
-            before, after = self._daemons[key].get(node) or _ABSENT, self._review(owner, node, surges)
+            before = daemons.get(node) or _ABSENT
+            after = self._review(owner, state, node, pods.get(node) or ())
             if before != after:
-                self._daemons[key].put(node, after)
+                daemons.put(node, after)
                 desired += after.should_run - before.should_run
                 available += after.available - before.available
+                to_roll += (after.stage in _TO_ROLL) - (before.stage in _TO_ROLL)
                 if before.stage:
                     self._stages.discard((key, before.stage), node)
                 if after.stage:
                     self._stages.put((key, after.stage), node, None)
-        self._sets[key] = DaemonSetState(state.revision, state.template, desired, available)
+        state = self._sets[key] = replace(state, desired=desired, available=available, to_roll=to_roll)
+        return state
 
-    def _review(self, owner: DaemonSet, name: str, surges: bool) -> DaemonState:
+    def _review(self, owner: DaemonSet, state: DaemonSetState, name: str, pods: Sequence[Pod]) -> DaemonState:
         """Delete the pods that do not belong on a node, and say what is left."""
-        state, node = self._sets[owner.key], self.store.get(Node, name)
-        pods = [pod for pod in self._pods_on(owner.key, name) if not (pod.terminating and pod.finished)]
-        living = [pod for pod in pods if not pod.terminating]
-        if node is None:
+        if (node := self.store.get(Node, name)) is None:
             # Bound pods are left to the pod garbage collector.
-            if name in self._removed_nodes:
-                for pod in living:
-                    if not pod.spec.node_name:
-                        self._remove(owner, name, pod)
+            for pod in pods if name in self._removed_nodes else ():
+                if not pod.spec.node_name and not pod.terminating:
+                    self._remove(owner, name, pod)
             return _ABSENT
         should_run, may_stay = eligibility(state.template.spec, node)
-        new, old = self._keep(owner, name, living, may_stay, surges)
+        if should_run and _are_settled(owner, state.revision, pods):
+            return _SETTLED
+        surges, living = state.surges, [pod for pod in pods if not pod.terminating]
+        new, old = self._keep(owner, state, name, living, may_stay)
         if old is not None:
             available = self._available(owner, name, old)
             if new is not None:
@@ -234,25 +240,26 @@ class DaemonSetController(PodController[DaemonSet]):
         if new is not None:
             available = self._available(owner, name, new)
             return DaemonState(should_run, available, None if available else NodeStage.UNAVAILABLE)
-        if should_run and (surges or not pods):
+        has_pod = any(not (pod.terminating and pod.finished) for pod in pods)
+        if should_run and (surges or not has_pod):
             return DaemonState(True, False, NodeStage.NEEDS_POD)
-        return DaemonState(should_run, False, NodeStage.UNAVAILABLE if pods else None)
+        return DaemonState(should_run, False, NodeStage.UNAVAILABLE if has_pod else None)
 
     def _keep(
-        self, owner: DaemonSet, node: str, pods: list[Pod], may_stay: bool, surges: bool
+        self, owner: DaemonSet, state: DaemonSetState, node: str, pods: list[Pod], may_stay: bool
     ) -> tuple[Pod | None, Pod | None]:
         """The new and the old pod that stay. Both do only while the new one starts."""
-        revision = self._sets[owner.key].revision
         kept: dict[bool, Pod] = {}
         if len(pods) > 1:
             pods = sorted(pods, key=lambda pod: (not pod.spec.node_name, by_age(pod)))
         for pod in pods:
+            is_new = state.revision.made(pod)
             if may_stay and pod.status.phase == "Failed":
                 self._remove_failed(owner, node, pod)
-            elif not may_stay or pod.finished or revision.made(pod) in kept or (kept and not surges):
+            elif not may_stay or pod.finished or is_new in kept or (kept and not state.surges):
                 self._remove(owner, node, pod)
             else:
-                kept[revision.made(pod)] = pod
+                kept[is_new] = pod
         new, old = kept.get(True), kept.get(False)
         if new is not None and old is not None and (not old.ready or self._available(owner, node, new)):
             self._remove(owner, node, old)
@@ -288,7 +295,7 @@ class DaemonSetController(PodController[DaemonSet]):
             self.drop_unseen(owner, node)
             others = [each for each in self._pods_on(owner.key, node) if each is not pod]
             self._pods[owner.key].put(node, tuple(others))
-            self._changed.put(owner.key, node, None)
+            self._changed[owner.key][node] = None
             self.enqueue(owner.key)
 
     def _create_on(self, owner: DaemonSet, nodes: list[str]) -> None:
@@ -299,8 +306,6 @@ class DaemonSetController(PodController[DaemonSet]):
 
     def _roll(self, owner: DaemonSet) -> None:
         key = owner.key
-        if not self._stages.buckets([(key, stage) for stage in _TO_ROLL]):
-            return
         state = self._sets[key]
 
         def first(stage: NodeStage, count: int | None = None) -> list[str]:
@@ -323,5 +328,8 @@ class DaemonSetController(PodController[DaemonSet]):
                     self._remove(owner, node, pod)
 
 
-def _serves(pod: Pod) -> bool:
-    return pod.active and pod.ready
+def _are_settled(owner: DaemonSet, revision: Revision, pods: Sequence[Pod]) -> bool:
+    """Whether a node's pods are plainly all that it needs."""
+    if len(pods) != 1 or owner.spec.min_ready_seconds:
+        return False
+    return pods[0].ready and pods[0].active and revision.made(pods[0])

@@ -36,6 +36,8 @@ class _Steady(NamedTuple):
 
     new_key: str
     old: tuple[ReplicaSet, ...]
+    # Its conditions, if they say that the rollout is over and no old set has a pod. Then only counts change.
+    final: tuple[Condition, ...] | None
 
 
 class DeploymentController(Reconciler):
@@ -87,14 +89,16 @@ class DeploymentController(Reconciler):
             self.enqueue(new.key)
 
     def _set_changed(self, old: ReplicaSet | None, new: ReplicaSet | None) -> None:
-        is_status = (
-            old is not None and new is not None and old.spec is new.spec and old.metadata is new.metadata
-        )
-        for each in (new,) if is_status else (old, new):
-            if each is not None and (owner := each.metadata.controller) and owner.kind == "Deployment":
-                self.enqueue(key := f"{each.metadata.namespace}/{owner.name}")
-                if (steady := self._steady.get(key)) and not (is_status and steady.new_key == each.key):
+        if old is not None and new is not None and old.spec is new.spec and old.metadata is new.metadata:
+            if key := _key_of_deployment(new):
+                self.queue[key] = None
+                if (steady := self._steady.get(key)) and steady.new_key != new.key:
                     self._steady.pop(key)
+            return
+        for each in old, new:
+            if each is not None and (key := _key_of_deployment(each)):
+                self.queue[key] = None
+                self._steady.pop(key)
         if new is None or new.metadata.controller:
             return
         if old is None or old.metadata.controller or old.metadata.labels != new.metadata.labels:
@@ -117,14 +121,27 @@ class DeploymentController(Reconciler):
             self._adopt(deployment)
         # Its status has a say in which set is the new one.
         is_known = fast_paths.enabled and deployment.status.updated_replicas > 0 and observed(deployment)
-        if is_known and (steady := self._steady.get(key)):
-            self._report(deployment, self.store.get(ReplicaSet, steady.new_key), steady.old)
+        steady = self._steady.get(key) if is_known else None
+        if steady and (new := self.store.get(ReplicaSet, steady.new_key)):
+            if steady.final is deployment.status.conditions:
+                self._report_counts(deployment, new.status)
+            else:
+                self._keep_sets(deployment, new, steady.old)
+                self._report(deployment, new, steady.old)
             return
         version = self.store.version
         new, old = self._size_sets(deployment)
         if is_known and new and version == self.store.version and _is_rolled_out(deployment, new, old):
-            self._steady.put(key, _Steady(new.key, tuple(old)))
+            self._keep_sets(deployment, new, tuple(old))
         self._report(deployment, new, old)
+
+    def _keep_sets(self, deployment: Deployment, new: ReplicaSet, old: tuple[ReplicaSet, ...]) -> None:
+        conditions = deployment.status.conditions
+        is_final = self._was_complete(deployment, new, find_condition(conditions, "Progressing")) and not any(
+            (status := each.status).replicas or status.ready_replicas or status.available_replicas
+            for each in old
+        )
+        self._steady.put(deployment.key, _Steady(new.key, old, conditions if is_final else None))
 
     def _size_sets(self, deployment: Deployment) -> tuple[ReplicaSet | None, list[ReplicaSet]]:
         """Take the rollout's next step, and return the new set and the old ones."""
@@ -243,6 +260,17 @@ class DeploymentController(Reconciler):
             message = f"Scaled {way} replica set {replica_set.metadata.name} from {before} to {size}"
             self.api.record(self.name, "ScalingReplicaSet", deployment, message)
 
+    def _report_counts(self, deployment: Deployment, of_set: ReplicaStatus) -> None:
+        status = replace(
+            deployment.status,
+            replicas=of_set.replicas,
+            ready_replicas=of_set.ready_replicas,
+            available_replicas=of_set.available_replicas,
+            updated_replicas=of_set.replicas,
+        )
+        if status != deployment.status:
+            self.store.put(replace(deployment, status=status))
+
     def _report(self, deployment: Deployment, new: ReplicaSet | None, old: Sequence[ReplicaSet]) -> None:
         before = deployment.status
         replicas = ready = available = 0
@@ -302,8 +330,10 @@ class DeploymentController(Reconciler):
         """Whether the rollout of `new` is over. Once it is, it stays so while pods come and go."""
         if status.replicas != status.updated_replicas:
             return False
-        if deployment.spec.replicas == status.replicas == status.available_replicas:
-            return True
+        is_whole = deployment.spec.replicas == status.replicas == status.available_replicas
+        return is_whole or self._was_complete(deployment, new, current)
+
+    def _was_complete(self, deployment: Deployment, new: ReplicaSet, current: Condition | None) -> bool:
         if current is None or current.reason != _COMPLETE:
             return False
         if deployment.key in self._reported:
@@ -316,6 +346,13 @@ class DeploymentController(Reconciler):
         for each in sorted(old, key=revision_number)[:excess]:
             if not each.spec.replicas and not each.status.replicas:
                 self.api.delete(each)
+
+
+def _key_of_deployment(replica_set: ReplicaSet) -> str:
+    """Empty if no Deployment controls it."""
+    meta = replica_set.metadata
+    owner = meta.controller
+    return f"{meta.namespace}/{owner.name}" if owner is not None and owner.kind == "Deployment" else ""
 
 
 def _is_rolled_out(deployment: Deployment, new: ReplicaSet, old: list[ReplicaSet]) -> bool:

@@ -285,9 +285,10 @@ class PodController(Reconciler, Generic[W]):
         return self._created(owner, self.api.create(obj))
 
     def _records_for(self, owner: W) -> tuple[Record, ...]:
-        if owner.metadata.uid not in self._records:
-            self._records[owner.metadata.uid] = all_records_for(owner, self.api.dump)
-        return self._records[owner.metadata.uid]
+        uid = owner.metadata.uid
+        if (records := self._records.get(uid)) is None:
+            records = self._records[uid] = all_records_for(owner, self.api.dump)
+        return records
 
     def _created(self, owner: W, made: Object | Refusal) -> bool:
         if isinstance(made, Refusal):
@@ -298,7 +299,9 @@ class PodController(Reconciler, Generic[W]):
         return True
 
     def create_replicas(self, owner: W, pod: Pod, count: int) -> None:
-        if count == 1 or self._records_for(owner) or not can_batch(self.api, pod):
+        if count == 1:
+            self.create(owner, pod)
+        elif self._records_for(owner) or not can_batch(self.api, pod):
             slow_start(repeat(pod, count), lambda pod: self.create(owner, pod))
         elif self._created(owner, first := self.api.create(pod)) and isinstance(first, Pod):
             made = create_replicas(self.api, first, count - 1)

@@ -18,7 +18,7 @@ from bayplan.controllers.workloads.pod_controller import (
     new_pod,
     with_fewer_unseen,
 )
-from bayplan.objects.pods import Pod
+from bayplan.objects.pods import FINISHED, Pod
 from bayplan.objects.workloads import ReplicaSet, ReplicationController
 from bayplan.store import PodBatch
 from bayplan.store.forkable import Index, Overlay
@@ -35,9 +35,21 @@ class _ReplicaCounts(Struct, frozen=True, gc=False):
     active: int
     ready: int
     terminating: int
-    min_ready_seconds: int
+    min_ready_seconds: int = 0
     # The uid of the set's owner, or "".
-    parent: str
+    parent: str = ""
+
+
+_UNCOUNTED, _TERMINATING = _ReplicaCounts(0, 0, 0), _ReplicaCounts(0, 0, 1)
+_UNREADY, _READY = _ReplicaCounts(1, 0, 0), _ReplicaCounts(1, 1, 0)
+
+
+def _counts_as(pod: Pod | None) -> _ReplicaCounts:
+    if pod is None or pod.status.phase in FINISHED:
+        return _UNCOUNTED
+    if pod.metadata.deletion_timestamp is not None:
+        return _TERMINATING
+    return _READY if pod.ready else _UNREADY
 
 
 class ReplicaSetController(PodController[Replicated]):
@@ -86,41 +98,27 @@ class ReplicaSetController(PodController[Replicated]):
         if before is None:
             self.queue[key] = None
             return
-        after = self._recounted(uid, before, old, new)
+        was, now = _counts_as(old), _counts_as(new)
+        if before.min_ready_seconds:
+            if old is not None and old.active:
+                self._warming.discard(uid, old.key)
+            if new is not None and now is _READY:
+                self._warm(uid, new, before.min_ready_seconds)
         if orders := self._orders.get(before.parent or uid):
             if new is not None and new.active:
                 orders.pop(uid, None)
             if before.parent:
                 for order in orders.values():
                     order.related_changed(old, new)
-        if after != before or (old and new and old.metadata is not new.metadata):
-            self._counts.put(uid, after)
+        if was is not now:
+            active = before.active + now.active - was.active
+            ready = before.ready + now.ready - was.ready
+            terminating = before.terminating + now.terminating - was.terminating
+            self._counts.put(
+                uid, _ReplicaCounts(active, ready, terminating, before.min_ready_seconds, before.parent)
+            )
+        if was is not now or (old and new and old.metadata is not new.metadata):
             self.queue[key] = None
-
-    def _recounted(
-        self, uid: str, counts: _ReplicaCounts, old: Pod | None, new: Pod | None
-    ) -> _ReplicaCounts:
-        """The counts with `new` in place of `old`. It keeps `_warming` in step."""
-        active, ready, terminating = counts.active, counts.ready, counts.terminating
-        min_ready = counts.min_ready_seconds
-        if old is not None:
-            if old.active:
-                active -= 1
-                ready -= old.ready
-                if min_ready:
-                    self._warming.discard(uid, old.key)
-            elif not old.finished:
-                terminating -= 1
-        if new is not None:
-            if new.active:
-                active += 1
-                if new.ready:
-                    ready += 1
-                    if min_ready:
-                        self._warm(uid, new, min_ready)
-            elif not new.finished:
-                terminating += 1
-        return _ReplicaCounts(active, ready, terminating, min_ready, counts.parent)
 
     def batch_changed(self, key: str, uid: str, batch: PodBatch) -> None:
         if (counts := self._counts.get(uid)) is None:

@@ -120,7 +120,7 @@ def _objections(api: ApiServer, pod: Pod, options: DrainOptions) -> list[tuple[C
             )
     if pod.mirror:
         return None
-    if empty_dirs(pod) and not pod.finished and not options.delete_emptydir_data:
+    if not options.delete_emptydir_data and not pod.finished and empty_dirs(pod):
         message = "cannot delete Pods with local storage (use --delete-emptydir-data to override)"
         found.append(("emptydir", message, "--delete-emptydir-data"))
     if owner is None and not pod.finished and not options.force:
@@ -226,10 +226,11 @@ class Kubectl(Reconciler):
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if old is None or (attempt := self._attempts.get(old.spec.node_name)) is None:
             return
+        key = old.key
         if new is None:
-            attempt.refused.pop(old.key, None)
-            self._stop_waiting(old.spec.node_name, old.key)
-        elif old.key in attempt.refused:
+            attempt.refused.pop(key, None)
+            self._stop_waiting(old.spec.node_name, key)
+        elif key in attempt.refused:
             self._try_again(old.spec.node_name)
 
     def _stop_waiting(self, node: str, key: str) -> None:

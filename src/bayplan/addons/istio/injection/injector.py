@@ -55,7 +55,7 @@ class Injector:
         self._forget(None, None)
         for kind in Namespace, MutatingWebhookConfiguration, LimitRange:
             store.watch(kind, self._forget)
-        store.watch_all_but_pods(self._other_changed)
+        store.watch_all_but_pods(self._other_changed, with_counts=False)
 
     def _forget(self, _old: Object | None, _new: Object | None) -> None:
         # By namespace: whether a pod there may be injected without asking for it.
