@@ -39,7 +39,7 @@ def test_every_option_of_one_value_speaks_up(name, capsys):
             said = error.message
         if f"{flag} takes one value" not in said:
             silent.add(flag)
-    assert silent <= KUBECTLS | {"--workers"}
+    assert silent <= KUBECTLS | {"--workers", "--runs", "--tries"}
 
 
 @pytest.mark.parametrize("line", ["-n data -n shop", "-n shop --namespace=data"])
@@ -74,6 +74,10 @@ def test_values_that_cannot_both_count_are_refused(run, line, words):
 def test_the_same_value_or_an_override_as_in_kubectl_passes(run, line):
     result = run(line)
     assert (result.stdout[:2], result.stderr) == ("OK", "")
+
+
+def test_a_value_may_begin_with_a_dash(run):
+    assert run("drain n1 --pod-selector app=web --grace-period -1").exit_code == 0
 
 
 def test_the_arguments_of_a_fix_can_be_appended(run):

@@ -102,7 +102,8 @@ def test_a_refused_run_writes_nothing(options, said):
 )
 def test_no_input_is_replaced_even_if_it_is_a_report(name, flag):
     Path("old.json").write_text('{\n  "apiVersion": "bayplan/v1",\n  "kubernetesVersion": "1.34.3"\n}\n')
-    line = f"{name} -c cluster.json {OWN.get(name, '')} {flag} old.json --report ./old.json"
+    own = "" if flag == "--jobs" else OWN.get(name, "")
+    line = f"{name} -c cluster.json {own} {flag} old.json --report ./old.json"
     assert "--report never changes the input" in refusal(line)
 
 

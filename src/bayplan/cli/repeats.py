@@ -8,11 +8,12 @@ import click
 
 from bayplan.cli import messages
 
-# The last one counts, as in kubectl, so that an alias can be overridden. `--workers` alters no answer.
+# The last one counts, as in kubectl, so that an alias can be overridden. So it does for how much work to do.
 _LAST_COUNTS = frozenset(
     (
         *("--namespace", "--context", "--kubeconfig", "--output", "--dry-run", "--cascade"),
-        *("--field-manager", "--grace-period", "--timeout", "--skip-wait-for-delete-timeout", "--workers"),
+        *("--field-manager", "--grace-period", "--timeout", "--skip-wait-for-delete-timeout"),
+        *("--workers", "--runs", "--tries"),
     )
 )
 # So it does here, with a warning. kubectl has the selectors, and a fix appends the others to a command.
@@ -50,17 +51,18 @@ def _mend(command: click.Command, flag: str) -> str:
     return "Keep one." if lacks_runs else _MENDS.get(flag, "Keep one.")
 
 
+def _keeping_all(option: click.Option) -> click.Parameter:
+    """One that parses alike, and keeps all its values as they were typed."""
+    names = [*option.opts, *option.secondary_opts, f"{option.name}"]
+    # With `is_flag=False`, click would take a value that begins with a dash for an option.
+    return click.Option(names, is_flag=True) if option.is_flag else click.Option(names, multiple=True)
+
+
 def _repeats(command: click.Command, args: list[str]) -> Iterator[tuple[str, str, Sequence[str]]]:
     """Each option whose values differ: its long name, what a message calls it, and the values."""
     options = [each for each in command.params if isinstance(each, click.Option)]
-    # A twin, in which every option keeps all its values, as they were typed.
-    keeping: list[click.Parameter] = [
-        click.Option(
-            [*it.opts, *it.secondary_opts, f"{it.name}"], multiple=not it.is_flag, is_flag=it.is_flag
-        )
-        for it in options
-    ]
-    typed = click.Command(None, params=keeping).make_context(None, args.copy(), allow_extra_args=True).params
+    twin = click.Command(None, params=list(map(_keeping_all, options)))
+    typed = twin.make_context(None, args.copy(), allow_extra_args=True).params
     for option in options:
         flag, values = max(option.opts, key=len), typed[option.name or ""]
         groups: dict[str, list[str]] = {}
