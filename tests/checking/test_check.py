@@ -289,6 +289,14 @@ def test_a_screen_has_one_assumption_of_a_topic_however_they_begin():
     assert "topics" not in as_json(answer)
 
 
+def test_what_only_warns_at_full_load_is_no_problem_of_the_baseline():
+    cluster = [*nodes(), apart("web", 3), deployment("api", 2, cpu="1"), autoscaler("api", 50)]
+    first = ask("check", cluster, fixes=False)
+    assert {"full-load": 1} in [each.checks for each in first.traps]
+    assert "1 problem lies ahead" in as_text(first)
+    assert "had 1 problem already" in as_text(ask("check", cluster, baseline=first))
+
+
 class TestScope:
     CLUSTER = (
         *nodes(3),

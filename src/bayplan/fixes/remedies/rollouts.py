@@ -43,7 +43,7 @@ def make_room_first(context: FixContext) -> Iterator[Escalation]:
             who = f"{down:,} of {count(state.desired, 'replica')} {agree(down, 'is', 'are')}"
         else:
             harm = Harm.DOWNTIME
-            who = "its only replica is" if down == 1 else f"all {down:,} replicas are"
+            who = {1: "its only replica is", 2: "both replicas are"}.get(down, f"all {down:,} replicas are")
         fields = ({"maxSurge": 0} if state.max_surge else {}) | {"maxUnavailable": down}
         summary = "set " + " and ".join(f"{name} to {number}" for name, number in fields.items())
         return Remedy(

@@ -39,7 +39,8 @@ def check_headline(answer: Check) -> str:
 def _verdict(answer: Check) -> str:
     total = sum(each.total for each in answer.checks)
     checks, traps = count(total, "check"), answer.traps
-    known = sum(not each.new and each.stake != "warning" for each in traps)
+    grave = (each for each in traps if each.stake != "warning" and each.checks.keys() != {"full-load"})
+    known = sum(not each.new for each in grave)
     earlier = f" The baseline had {count(known, 'problem')} already." if known else ""
     if answer.verdict == "blocked":
         blocking = [each for each in traps if each.blocking]
