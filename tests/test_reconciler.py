@@ -84,6 +84,7 @@ CACHES = {
             "CheckedInjector._specs",
             "LearnedWebhooks._installed",
             "LearnedWebhooks._known",
+            "Precedents._by_owner",
             "VolumeIndex._memo",
         ),
         "a side that changes what the answers depend on starts a cache of its own",
