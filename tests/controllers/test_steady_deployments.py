@@ -1,4 +1,4 @@
-"""A Deployment whose sets are kept must fare exactly as one whose sets are looked up at each sync."""
+"""Deployments and budgets that keep their sets and scales must fare as if each sync looked them up."""
 
 import random
 
@@ -7,9 +7,12 @@ import pytest
 import bayplan
 from bayplan import fast_paths
 from bayplan.controllers.workloads import deployment as controller
+from bayplan.objects.policy import PodDisruptionBudget
 from bayplan.objects.workloads import Deployment, ReplicaSet
 from tests.support.answers import as_json
-from tests.support.builders import deployment, nodes
+from tests.support.builders import budget, deployment, nodes
+
+COUNTING = Deployment, ReplicaSet, PodDisruptionBudget
 
 
 def random_deployment(rng, name):
@@ -25,11 +28,12 @@ def random_deployment(rng, name):
 
 def played(seed):
     rng = random.Random(seed)
-    cluster = bayplan.load([*nodes(3, cpu="3"), *[random_deployment(rng, name) for name in "abcd"]])
+    budgets = [budget(name, name, maxUnavailable="50%") for name in "ac"]
+    cluster = bayplan.load([*nodes(3, cpu="3"), *budgets, *[random_deployment(rng, name) for name in "abcd"]])
     options = {"change": [random_deployment(rng, name) for name in "ab"], "fixes": False, "runs": 1}
     for answer in bayplan.fail(cluster, "n0", **options), bayplan.drain(cluster, ["n1", "n2"], **options):
         store = answer.played.world.store
-        statuses = [(each.key, each.status) for kind in (Deployment, ReplicaSet) for each in store.all(kind)]
+        statuses = [(each.key, each.status) for kind in COUNTING for each in store.all(kind)]
         yield as_json(answer), answer.timeline, statuses
 
 

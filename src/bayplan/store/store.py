@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from itertools import repeat
 from typing import Any, TypeVar, cast
@@ -215,6 +215,10 @@ class Store:
     def pods_on(self, node_name: str) -> list[Pod]:
         """The pods bound to a node; with "", those that have none."""
         return self._tables["Pod"].get_all(self._pods_by_node[node_name])
+
+    def named_nodes(self) -> Collection[str]:
+        """The names for which `pods_on` has any pod."""
+        return self._pods_by_node.keys()
 
     def pods_using(self, claim_key: str) -> list[Pod]:
         return self._tables["Pod"].get_all(self._pods_by_claim[claim_key])

@@ -26,6 +26,7 @@ from bayplan.apiserver.validation.selectors import (
 )
 from bayplan.objects.nodes import Taint, Toleration
 from bayplan.objects.pods import (
+    NO_AFFINITY,
     Affinity,
     NodeAffinity,
     PodAffinity,
@@ -41,9 +42,14 @@ _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 
 
 def affinity_problems(affinity: Affinity) -> Problems:
-    yield from under(_node_affinity(affinity.node_affinity), "nodeAffinity")
-    yield from under(_pod_affinity(affinity.pod_affinity), "podAffinity")
-    yield from under(_pod_affinity(affinity.pod_anti_affinity), "podAntiAffinity")
+    if affinity.node_affinity != NO_AFFINITY.node_affinity:
+        yield from under(_node_affinity(affinity.node_affinity), "nodeAffinity")
+    for field, rules in (
+        ("podAffinity", affinity.pod_affinity),
+        ("podAntiAffinity", affinity.pod_anti_affinity),
+    ):
+        if rules.required or rules.preferred:
+            yield from under(_pod_affinity(rules), field)
 
 
 def _weight(weight: int, index: int) -> Problems:

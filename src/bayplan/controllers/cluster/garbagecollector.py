@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import Literal
 
 from msgspec.structs import replace
@@ -49,8 +50,9 @@ class GarbageCollector(Reconciler):
         self.store.watch_all_but_pods(self._changed, with_counts=False)
 
     def start(self) -> None:
-        for obj in (*self.store.all_but_pods(), *self.store.all(Pod)):
-            if obj.metadata.finalizers or (obj.metadata.owner_references and not obj.from_cluster):
+        for obj in chain(self.store.all_but_pods(), self.store.all(Pod)):
+            meta = obj.metadata
+            if meta.finalizers or (meta.owner_references and not obj.from_cluster):
                 self._changed(None, obj)
 
     def _queue(self, objects: Iterable[Object]) -> None:

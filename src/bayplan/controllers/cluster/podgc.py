@@ -47,7 +47,7 @@ class PodGCController(Reconciler):
                 self._node_changed(None, node)
         for pod in self.store.pods_on(_UNSCHEDULED):
             self._pod_changed(None, pod)
-        named = {pod.spec.node_name for pod in self.store.all(Pod)}
+        named = set(self.store.named_nodes())
         for name in sorted(named.difference((_UNSCHEDULED, *(node.key for node in nodes)))):
             # A node that a dumped pod names is unknown, not gone. A new pod stays Pending, which says more.
             pods = self.store.pods_on(name)

@@ -126,22 +126,16 @@ class DeploymentController(Reconciler):
             if steady.final is deployment.status.conditions:
                 self._report_counts(deployment, new.status)
             else:
-                self._keep_sets(deployment, new, steady.old)
                 self._report(deployment, new, steady.old)
             return
         version = self.store.version
         new, old = self._size_sets(deployment)
         if is_known and new and version == self.store.version and _is_rolled_out(deployment, new, old):
-            self._keep_sets(deployment, new, tuple(old))
+            conditions = deployment.status.conditions
+            is_over = self._was_complete(deployment, new, find_condition(conditions, "Progressing"))
+            final = conditions if is_over and not _have_pods(old) else None
+            self._steady.put(key, _Steady(new.key, tuple(old), final))
         self._report(deployment, new, old)
-
-    def _keep_sets(self, deployment: Deployment, new: ReplicaSet, old: tuple[ReplicaSet, ...]) -> None:
-        conditions = deployment.status.conditions
-        is_final = self._was_complete(deployment, new, find_condition(conditions, "Progressing")) and not any(
-            (status := each.status).replicas or status.ready_replicas or status.available_replicas
-            for each in old
-        )
-        self._steady.put(deployment.key, _Steady(new.key, old, conditions if is_final else None))
 
     def _size_sets(self, deployment: Deployment) -> tuple[ReplicaSet | None, list[ReplicaSet]]:
         """Take the rollout's next step, and return the new set and the old ones."""
@@ -291,6 +285,9 @@ class DeploymentController(Reconciler):
             self._reported[deployment.key] = new.metadata.name if new else ""
             if condition.reason == _COMPLETE:
                 self._prune(deployment, old)
+                if steady := self._steady.get(deployment.key):
+                    final = None if _have_pods(old) else status.conditions
+                    self._steady.put(deployment.key, _Steady(steady.new_key, steady.old, final))
         if status != before:
             self.api.update(replace(deployment, status=status))
 
@@ -342,8 +339,8 @@ class DeploymentController(Reconciler):
         return f'ReplicaSet "{new.metadata.name}"' in current.message
 
     def _prune(self, deployment: Deployment, old: Sequence[ReplicaSet]) -> None:
-        excess = max(0, len(old) - deployment.spec.revision_history_limit)
-        for each in sorted(old, key=revision_number)[:excess]:
+        excess = len(old) - deployment.spec.revision_history_limit
+        for each in sorted(old, key=revision_number)[:excess] if excess > 0 else ():
             if not each.spec.replicas and not each.status.replicas:
                 self.api.delete(each)
 
@@ -353,6 +350,11 @@ def _key_of_deployment(replica_set: ReplicaSet) -> str:
     meta = replica_set.metadata
     owner = meta.controller
     return f"{meta.namespace}/{owner.name}" if owner is not None and owner.kind == "Deployment" else ""
+
+
+def _have_pods(sets: Sequence[ReplicaSet]) -> bool:
+    statuses = [each.status for each in sets]
+    return any(each.replicas or each.ready_replicas or each.available_replicas for each in statuses)
 
 
 def _is_rolled_out(deployment: Deployment, new: ReplicaSet, old: list[ReplicaSet]) -> bool:

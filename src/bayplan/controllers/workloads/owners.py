@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
@@ -33,6 +34,23 @@ def controlled_pods(store: Store, owner: Object) -> list[Pod]:
         if ((owners := pod.metadata.owner_references)[0].controller and len(owners) == 1)
         or controlled_by(pod, owner)
     ]
+
+
+_with_orphans: WeakKeyDictionary[Store, tuple[int, frozenset[str]]] = WeakKeyDictionary()
+
+
+def namespaces_with_orphans(store: Store) -> frozenset[str]:
+    """Where a pod has no controller. Every controller asks as it starts, so one pass serves them all."""
+    known = _with_orphans.get(store)
+    if known is None or known[0] != store.version:
+        found = frozenset(
+            meta.namespace
+            for pod in store.all(Pod)
+            if not (owners := (meta := pod.metadata).owner_references)
+            or (not owners[0].controller and meta.controller is None)
+        )
+        known = _with_orphans[store] = store.version, found
+    return known[1]
 
 
 def children(store: Store, owner: Object, kind: type[T]) -> list[T]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from bayplan.apiserver import ApiServer, Refusal
 from bayplan.apiserver.batches import can_batch, create_replicas
-from bayplan.controllers.workloads.owners import controlled_by, with_controller
+from bayplan.controllers.workloads.owners import controlled_by, namespaces_with_orphans, with_controller
 from bayplan.controllers.workloads.recorded import Record, all_records_for, confirmed, refusal_by
 from bayplan.controllers.workloads.revisions import REVISION_HASH
 from bayplan.objects.maps import Labels
@@ -170,12 +170,7 @@ class PodController(Reconciler, Generic[W]):
 
     def _has_orphans(self, namespace: str) -> bool:
         if self._namespaces_with_orphans is None:
-            self._namespaces_with_orphans = {
-                meta.namespace
-                for pod in self.store.all(Pod)
-                if not (owners := (meta := pod.metadata).owner_references)
-                or (not owners[0].controller and meta.controller is None)
-            }
+            self._namespaces_with_orphans = set(namespaces_with_orphans(self.store))
         return namespace in self._namespaces_with_orphans
 
     def keeps_counts(self, old: W, new: W) -> bool:

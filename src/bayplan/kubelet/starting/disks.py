@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from bayplan.objects.codec import document_of
-from bayplan.objects.meta import find_condition
+from bayplan.objects.meta import Origin, find_condition
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
 from bayplan.objects.storage import CSIDriver, PersistentVolume, PersistentVolumeClaim, VolumeAttachment
@@ -46,6 +45,11 @@ class DiskElsewhere(NamedTuple):
         return f"{lead} used by pod(s) {', '.join(pod.metadata.name for pod in self.holders)}"
 
 
+@lru_cache(maxsize=256)
+def _attaches(driver: Origin) -> bool:
+    return (driver.document().get("spec") or {}).get("attachRequired") is not False
+
+
 class Disks:
     """Good for pods that start at the same moment. `waiting` gives the keys of those that await a claim."""
 
@@ -64,7 +68,7 @@ class Disks:
             return any((*in_tree, spec.iscsi))
         name = spec.csi.driver
         if driver := self._store.get(CSIDriver, name):
-            return (document_of(driver).get("spec") or {}).get("attachRequired") is not False
+            return _attaches(driver.origin) if driver.origin else True
         # No CSI driver has a slash in its name: that is a provisioner of paths on a host or a file server.
         if name in _ATTACHES or "/" in name:
             return _ATTACHES.get(name, False)
