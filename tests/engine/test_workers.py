@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+import weakref
 from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,6 +19,8 @@ from click.testing import CliRunner
 import bayplan
 from bayplan.cli.commands import bayplan as command
 from bayplan.engine import workers
+from bayplan.manifests.reader import collector_paused
+from bayplan.simulation.world import World
 from tests.support.answers import heed_ctrl_c
 from tests.support.builders import deployment, node, write
 
@@ -240,3 +243,12 @@ def test_an_address_without_a_scheduler_is_bad_input(sweep, monkeypatch):
     result = CliRunner().invoke(command, [*sweep, "--dask", free_address()])
     assert result.exit_code == 2
     assert "no Dask scheduler answers at tcp://127.0.0.1:" in result.stderr
+
+
+def test_the_world_of_a_loss_is_freed_without_the_collector(monkeypatch):
+    stores, close = [], World.close
+    monkeypatch.setattr(World, "close", lambda world: (stores.append(weakref.ref(world.store)), close(world)))
+    cluster = bayplan.load(node("a"), node("b"), deployment("web", 2), workers=1)
+    with collector_paused():
+        assert bayplan.fail(cluster, each=HOST, runs=1, fixes=False).verdict == "ok"
+        assert [each() for each in stores] == [None, None]

@@ -85,7 +85,12 @@ class Summary(Struct, frozen=True):
 
 def summarise(cluster: LoadedCluster, question: Question) -> Summary:
     """One task. It depends on its arguments alone, so tasks can run anywhere and in any order."""
-    return summary_of(assess(question, *cluster.play(question)))
+    baseline, run = cluster.play(question)
+    summary = summary_of(assess(question, baseline, run))
+    # Only a run without an action is kept for later questions.
+    if question.action is not None:
+        run.world.close()
+    return summary
 
 
 def summary_of(assessment: Assessment) -> Summary:

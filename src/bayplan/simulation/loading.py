@@ -59,7 +59,8 @@ def load_cluster(
     distinct, amendments, notices = _without_repeats(placed)
     dumped = _as_listed(distinct)
     written = [obj for obj in distinct.values() if not obj.metadata.uid]
-    newest = _newest(dumped)
+    # In the order of the input, which is that of memory.
+    newest = _newest([obj for obj in distinct.values() if obj.metadata.uid])
     start = max(filter(None, (newest, _newest(written))), default=_UNDATED_START)
     api = ApiServer(
         Store(Gaps([*dumped, *written], snapshot)), Clock(start), random.Random(seed), release, extensions

@@ -153,6 +153,16 @@ class World:
             each.scheduler = twin.scheduler
         return twin
 
+    def close(self) -> None:
+        """End a fork that nobody will use again, by cutting the references that go round among its parts.
+
+        It is then freed at once, and Python's collector need not look through it. Its forks live on.
+        """
+        self.store.drop_watchers()
+        del self.api.admission
+        for part in self.scheduler.cluster, *self._actors.values():
+            vars(part).clear()
+
     def settle(self, until: Callable[[], bool] | None = None, *, horizon_s: float = HORIZON_S) -> bool:
         """Run to rest, or until the test holds between two moments. False if neither ever comes."""
         self._start_operators()

@@ -120,6 +120,7 @@ class _Shrinking:
             reason = self._objection(assessment)
         if reason:
             run.before.scheduler.cluster.prepare_as(run.world.scheduler.cluster)
+            run.world.close()
             return reason
         self._so_far.take_up(run)
         self._drains.append(drained)

@@ -133,6 +133,10 @@ class Store:
         """Give a handler of all but pods a quicker form for those writes to a status alone."""
         self._handlers_of_counts[self._handlers_of_counts.index(handler)] = instead
 
+    def drop_watchers(self) -> None:
+        self._handlers, self._handlers_of_others, self._handlers_of_counts = defaultdict(list), [], []
+        self._progress_of, self._routes, self._at_once = {}, {}, {}
+
     @contextmanager
     def tentatively(self, handler: Handler[Object]) -> Iterator[None]:
         """Changes to objects that exist are told to this handler alone, and are undone on leaving."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from msgspec.structs import replace
 
 from bayplan.controllers.partial_dump.stand_ins import MARK, missing_owners, template_from
@@ -57,8 +59,13 @@ class DumpCompleter(Reconciler):
         for owner in missing_owners(store):
             parent = _deployment_of(store, owner) if isinstance(owner, ReplicaSet) else None
             store.put(with_controller(owner, parent.as_controller()) if parent else owner)
+        largest = _largest_sets(store)
         for deployment in store.all(Deployment):
-            if deployment.from_cluster:
+            # Most have a set for all the pods in their status.
+            if (
+                largest.get(deployment.metadata.uid, 0) < deployment.status.replicas
+                and deployment.from_cluster
+            ):
                 _complete_deployment(store, deployment)
         for kind in POD_OWNERS:
             for owner in store.all(kind):
@@ -67,6 +74,18 @@ class DumpCompleter(Reconciler):
                     unseen = replace(unseen, revision=_complete_history(store, owner))
                 if unseen is not NONE_UNSEEN:
                     store.put(replace(owner, status=replace(owner.status, unseen=unseen)))
+
+
+def _largest_sets(store: Store) -> dict[str, float]:
+    """By a controller's uid: the replicas of its largest ReplicaSet. Less than any if one is a stand-in."""
+    largest: dict[str, float] = {}
+    with_stand_ins = []
+    for each in store.all(ReplicaSet):
+        if (each.spec.replicas > 0 or is_inferred(each)) and (owner := each.metadata.controller):
+            largest[owner.uid] = max(each.spec.replicas, largest.get(owner.uid, 0))
+            if is_inferred(each):
+                with_stand_ins.append(owner.uid)
+    return largest | dict.fromkeys(with_stand_ins, -math.inf)
 
 
 def _deployment_of(store: Store, replica_set: ReplicaSet) -> Deployment | None:

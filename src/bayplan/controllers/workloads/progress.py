@@ -96,9 +96,15 @@ class Progress(Struct, frozen=True):
 
 def top_level_workloads(store: Store) -> list[Workload]:
     """The workloads that no other workload controls, by kind, namespace and name."""
-    found: list[Workload] = [
-        each for kind in _KINDS for each in store.all(kind) if _parent(store, each) is None
-    ]
+    found: list[Workload] = []
+    for kind in _KINDS:
+        place, is_on_top = None, True
+        for each in store.all(kind):
+            # A Deployment's sets lie side by side, and have the same parent.
+            if place != (place := (each.metadata.namespace, each.metadata.owner_references)):
+                is_on_top = _parent(store, each) is None
+            if is_on_top:
+                found.append(each)
     return sorted(found, key=lambda each: (each.kind, each.metadata.namespace, each.metadata.name))
 
 

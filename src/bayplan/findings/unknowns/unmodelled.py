@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable, Iterator, Sequence
 
 from bayplan.findings.checks import checks_of
@@ -19,6 +18,7 @@ from bayplan.results.answers import NotModelled
 from bayplan.simulation.operators import AddonAutoscaler
 from bayplan.simulation.subjects import subject_of
 from bayplan.simulation.world import World
+from bayplan.store.forkable import shallow_copy
 from bayplan.unknowns import Cause, Unknown
 
 # The kinds that a cluster has most of.
@@ -43,7 +43,7 @@ class Unmodelled:
     def after(
         self, world: World, applied: Sequence[Object], deleted: Iterable[Object], pods: Iterable[Pod]
     ) -> Unmodelled:
-        twin = copy.copy(self)
+        twin = shallow_copy(self)
         twin._objects, twin._others = dict(self._objects), dict(self._others)
         kinds = (kind for check in self._checks for kind in check.partly_played)
         twin._note(world, [*applied, *[obj for kind in kinds for obj in world.store.all(kind)]], pods)

@@ -61,16 +61,22 @@ class Query(Struct, frozen=True, gc=False, cache_hash=True):
         ]
 
 
+class _Columns:
+    """How many a cache holds. Its counts do not refer to the cache itself, so they are freed with it."""
+
+    number = 0
+
+
 class DomainCounts:
     """How many of some pods are on each node, and in each domain of a topology key.
 
     Its columns are changed in place, so whoever holds one sees every later placement.
     """
 
-    def __init__(self, by_code: Column, total: int, owner: DomainCountsCache) -> None:
+    def __init__(self, by_code: Column, total: int, columns: _Columns) -> None:
         """`by_code` has a zero and then the rows, so it serves a key that has a domain for each node."""
         self._by_code, self.by_node, self.total = by_code, by_code[1:], total
-        self._owner = owner
+        self._columns = columns
         self._sums: dict[Domains, Column] = {}
         # Changing one number through NumPy takes four times as long.
         self._cells = self.by_node.data
@@ -103,7 +109,7 @@ class DomainCounts:
                     cells[codes[row]] += 1
             self._sums[domains] = sums
             self._sum_cells.append((counted, codes, cells))
-            self._owner.columns += 1
+            self._columns.number += 1
         return sums
 
     def change(self, row: int, sign: int) -> None:
@@ -132,7 +138,7 @@ class DomainCountsCache:
 
     def __init__(self, store: Store, table: NodeTable) -> None:
         self._store, self._table = store, table
-        self.columns = 0
+        self._columns = _Columns()
         # Whether a query reads a label that a pod may get only when it is bound.
         self.reads_topology = False
         self._of_reservations: dict[Reservation, DomainCounts] = {}
@@ -145,7 +151,7 @@ class DomainCountsCache:
 
     @property
     def full(self) -> bool:
-        return self.columns > _MAX_COLUMNS
+        return self._columns.number > _MAX_COLUMNS
 
     def of_query(self, query: Query) -> DomainCounts:
         counts = self._of_queries.get(query)
@@ -169,13 +175,13 @@ class DomainCountsCache:
         return counts
 
     def _count(self, node_names: Iterable[str]) -> DomainCounts:
-        self.columns += 1
+        self._columns.number += 1
         table = self._table
         rows = [row for row in map(table.rows.get, node_names) if row is not None]
         if len(rows) > _FEW_PODS or not fast_paths.enabled:
             by_code = np.bincount(np.array(rows, np.int64) + 1, minlength=table.size + 1)
-            return DomainCounts(by_code, len(rows), self)
-        counts = DomainCounts(np.zeros(table.size + 1, np.int64), 0, self)
+            return DomainCounts(by_code, len(rows), self._columns)
+        counts = DomainCounts(np.zeros(table.size + 1, np.int64), 0, self._columns)
         counts.start_with(rows)
         return counts
 

@@ -30,6 +30,7 @@ def _is_ownerless(pod: Pod) -> bool:
 
 def losses(pods: Iterable[Pod]) -> tuple[LostPod, ...]:
     """A pod that was ending anyway loses nothing."""
-    movable = (pod for pod in pods if pod.active and not belongs_to_node(pod))
+    at_risk = [pod for pod in pods if pod.spec.volumes or pod.metadata.controller is None]
+    movable = (pod for pod in at_risk if pod.active and not belongs_to_node(pod))
     found = (LostPod(pod, _is_ownerless(pod), empty_dirs(pod)) for pod in movable)
     return tuple(loss for loss in found if loss.ownerless or loss.empty_dirs)
