@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 from bisect import bisect_right
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from bayplan.manifests.limits import MIB
 
@@ -14,7 +14,13 @@ _MOST_SEARCHED = 64 * MIB
 _PACKED_BYTES = 32 * 1024
 _WORTH_NUMPY = 16 * 1024
 
-_unpack = lru_cache(maxsize=64)(zlib.decompress)
+_unpack = lru_cache(maxsize=64)(partial(zlib.decompress, wbits=-zlib.MAX_WBITS))
+
+
+def _pack(piece: bytes) -> bytes:
+    """With no checksum, and a table that suits a small piece."""
+    packer = zlib.compressobj(1, wbits=-zlib.MAX_WBITS, memLevel=6)
+    return packer.compress(piece) + packer.flush()
 
 
 def _newlines(text: bytes, end: int) -> int:
@@ -45,7 +51,7 @@ class Archive:
         for start in range(0, len(chunk), _PACKED_BYTES):
             piece = chunk[start : start + _PACKED_BYTES]
             self._first_lines.append(self._first_lines[-1] + _newlines(piece, len(piece)))
-            self._add(zlib.compress(piece, 1), len(piece))
+            self._add(_pack(piece), len(piece))
 
     def _add(self, chunk: bytes, size: int) -> None:
         self._starts.append(self.size)

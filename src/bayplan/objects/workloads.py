@@ -100,9 +100,14 @@ class DeploymentSpec(ReplicaSetSpec, frozen=True):
     revision_history_limit: Int32 = 10
 
 
+class DeploymentStatus(ReplicaStatus, frozen=True):
+    # None where the API server is too old to write it.
+    terminating_replicas: Int32 | None = None  # type: ignore[assignment]
+
+
 class Deployment(Object, frozen=True):
     spec: DeploymentSpec = DeploymentSpec()
-    status: ReplicaStatus = ReplicaStatus()
+    status: DeploymentStatus = DeploymentStatus()
 
 
 class Ordinals(View, frozen=True):

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
-from bayplan.manifests.origins import WrittenOrigin
-from bayplan.objects.codec import document_of
 from bayplan.objects.devices import DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice
 from bayplan.objects.meta import Object, Unstructured, api_group
 from bayplan.objects.nodes import Node
@@ -37,18 +36,14 @@ class Trace(NamedTuple):
 
 
 def _in_status(field: str) -> Callable[[Object], bool]:
-    def has_it(obj: Object) -> bool:
-        if isinstance(obj.origin, WrittenOrigin) and not obj.origin.mentions((field.encode(),)):
-            return False
-        return (document_of(obj).get("status") or {}).get(field) is not None
-
-    return has_it
+    value_of = attrgetter(f"status.{field}")
+    return lambda obj: value_of(obj) is not None
 
 
 # The newest first.
 _TRACES = (
-    Trace(36, (Node,), _in_status("declaredFeatures"), "status.declaredFeatures"),
-    Trace(35, (Deployment,), _in_status("terminatingReplicas"), "status.terminatingReplicas"),
+    Trace(36, (Node,), _in_status("declared_features"), "status.declaredFeatures"),
+    Trace(35, (Deployment,), _in_status("terminating_replicas"), "status.terminatingReplicas"),
     Trace(34, _OF_DEVICES, lambda obj: obj.api_version.endswith("/v1"), "resource.k8s.io/v1"),
     Trace(33, (Pod,), lambda obj: obj.metadata.generation > 0, "metadata.generation"),
 )

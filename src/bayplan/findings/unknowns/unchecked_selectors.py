@@ -11,21 +11,23 @@ from bayplan.unknowns import Cause, Unknown
 
 
 def unchecked_selectors(run: Run) -> Iterator[Unknown]:
+    # The API server refuses a selector that does not compile.
+    unchecked = [
+        each.given for each in run.applied if each.action != "unchanged" and _has_selectors(each.given)
+    ]
+    # A pod that only waits for want of the engine may really hold room, or be on a node that goes.
+    pending = run.before.store.pods_on("") if run.question.action is not None or run.journal.last else ()
+    waiting = [pod for pod in pending if pod.spec.resource_claims and pod.active and not pod.from_cluster]
+    if not (unchecked or waiting):
+        return
     from bayplan.objects import cel
 
     if cel.is_available():
         return
-    # The API server refuses a selector that does not compile.
-    for applied in run.applied:
-        if applied.action != "unchanged" and _has_selectors(applied.given):
-            yield Unknown(
-                applied.given.ref, f"its selectors cannot be checked, since {cel.NOT_INSTALLED}", Cause.NO_CEL
-            )
-    # A pod that only waits for want of the engine may really hold room, or be on a node that goes.
-    if run.question.action is not None or run.journal.last:
-        for pod in run.before.store.pods_on(""):
-            if pod.spec.resource_claims and pod.active and not pod.from_cluster:
-                yield from run.before.scheduler.unknowns(pod)
+    for obj in unchecked:
+        yield Unknown(obj.ref, f"its selectors cannot be checked, since {cel.NOT_INSTALLED}", Cause.NO_CEL)
+    for pod in waiting:
+        yield from run.before.scheduler.unknowns(pod)
 
 
 def _has_selectors(obj: Object) -> bool:
