@@ -83,12 +83,16 @@ def test_objects_that_differ_only_in_digits_get_the_remarks_that_they_would_alon
 
 
 @seeded
-@given(st.lists(st.tuples(documents(), st.sampled_from("xy")), max_size=8))
-def test_siblings_share_only_what_is_equal(drawn):
+@given(st.lists(st.tuples(documents(), st.sampled_from("xy")), max_size=8), st.data())
+def test_siblings_share_only_what_is_equal(drawn, data):
     owned = [
         {**document, "metadata": {"name": "a", "uid": "u", "ownerReferences": [{"name": owner}]}}
         for document, owner in drawn
     ]
+    for each in (each for each in owned if each["kind"] == "Pod"):
+        named = st.lists(st.sampled_from([{"name": "x"}, {"name": "y"}]), max_size=1)
+        each["spec"] = each["spec"] | {"initContainers": data.draw(named)}
+        each["status"] = {"containerStatuses": data.draw(named)}
     assert [replace(each, origin=None) for each in read(owned).objects] == [
         replace(view(each), origin=None) for each in owned
     ]

@@ -275,6 +275,11 @@ class Decoder:
                 force_setattr(spec, "tolerations", other.tolerations)
             if spec.affinity is not other.affinity and spec.affinity == other.affinity:
                 force_setattr(spec, "affinity", other.affinity)
+            if spec.init_containers and spec.init_containers == other.init_containers:
+                force_setattr(spec, "init_containers", other.init_containers)
+            statuses = previous.status.container_statuses
+            if statuses and statuses == pod.status.container_statuses:
+                force_setattr(pod.status, "container_statuses", statuses)
 
     def _check_counts(self, obj: Object, origin: WrittenOrigin) -> None:
         for path in _COUNTS[self._reader.view]:

@@ -23,7 +23,8 @@ from bayplan.objects.codec import document_of
 from bayplan.objects.meta import Object
 from bayplan.objects.nodes import Node
 from bayplan.objects.pods import Pod
-from bayplan.objects.policy import SYSTEM_CLASSES, PriorityClass, ResourceQuota
+from bayplan.objects.policy import SYSTEM_CLASSES, PriorityClass, ResourceQuota, Service
+from bayplan.objects.workloads import Deployment, ReplicaSet
 from bayplan.simulation.clients.apply import apply_objects
 from bayplan.simulation.clients.order import in_dependency_order
 from bayplan.simulation.clients.redact_change import with_companions_sealed
@@ -34,6 +35,8 @@ from bayplan.versions import DEFAULT_RELEASE, Release
 
 _UNDATED_START = datetime(2026, 1, 1, tzinfo=UTC)
 _MAX_REPEAT_NOTICES = 3
+# The namespaced kinds that a cluster has most of.
+_PLENTIFUL = frozenset((Pod, ReplicaSet, Deployment, Service))
 
 # By group and kind, key, and a number that tells apart those without a name.
 _Distinct = dict[tuple[str, str, int], Object]
@@ -51,11 +54,7 @@ def load_cluster(
     """Objects with a uid are stored as they are. The others are admitted, and may end in `refused`."""
     snapshot, objects = split_snapshot(objects)
     objects = with_companions_sealed(snapshot, objects)
-    discovery = Discovery(obj for obj in objects if type(obj) is not Pod)
-    placed = [
-        obj if type(obj) is Pod and obj.metadata.namespace else discovery.placed(obj, namespace)
-        for obj in objects
-    ]
+    placed = _placed(objects, namespace)
     distinct, amendments, notices = _without_repeats(placed)
     dumped = _as_listed(distinct)
     written = [obj for obj in distinct.values() if not obj.metadata.uid]
@@ -68,22 +67,31 @@ def load_cluster(
     api.notices += notices
     api.admission.register_node = register_node
     # Quotas go first, so that each pod is counted as it arrives.
-    for obj in dumped:
-        if type(obj) is ResourceQuota:
-            api.store.put(obj)
+    for quota in api.store.gaps.loaded_of(ResourceQuota):
+        if quota.metadata.uid:
+            api.store.put(quota)
     for obj in dumped:
         if type(obj) is not ResourceQuota:
             api.store.put(obj)
     api.admission.quotas.note_unseen()
     api.dump, api.newest_in_dump = api.store.fork(), newest
     api.admission.learn_from(api.dump)
-    _imply_classes(api, dumped, written)
+    _imply_classes(api)
     api.is_loading = True
     _admit(api, written)
     if amendments:
         apply_objects(api, amendments, namespace)
     api.is_loading = False
     return api
+
+
+def _placed(objects: Sequence[Object], namespace: str) -> list[Object]:
+    """Each object in its namespace, or in none if its kind is cluster-scoped."""
+    discovery = Discovery([obj for obj in objects if type(obj) not in _PLENTIFUL])
+    return [
+        obj if type(obj) in _PLENTIFUL and obj.metadata.namespace else discovery.placed(obj, namespace)
+        for obj in objects
+    ]
 
 
 def _without_repeats(objects: list[Object]) -> tuple[_Distinct, list[Object], list[Notice]]:
@@ -135,10 +143,10 @@ def _newest(objects: list[Object]) -> datetime | None:
     return max(filter(None, times), default=None)
 
 
-def _imply_classes(api: ApiServer, dumped: list[Object], written: list[Object]) -> None:
-    given = [obj for obj in (*dumped, *written) if type(obj) is PriorityClass]
+def _imply_classes(api: ApiServer) -> None:
+    given = api.store.gaps.loaded_of(PriorityClass)
     names, has_default = {each.key for each in given}, any(each.global_default for each in given)
-    for implied in implied_classes((obj for obj in dumped if type(obj) is Pod), api.store):
+    for implied in implied_classes(api.dump.all(Pod), api.store):
         if implied.key in names:
             continue
         if implied.key in SYSTEM_CLASSES or not api.store.gaps.has_every_class("PriorityClass"):

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import groupby
+from typing import Any, TypeVar
 
 from bayplan.manifests.snapshot_header import Snapshot
 from bayplan.objects import devices, reads
-from bayplan.objects.meta import Object
+from bayplan.objects.meta import Object, Unstructured
 from bayplan.objects.pods import Pod, PodSpec
 from bayplan.objects.policy import SYSTEM_CLASSES, Namespace
 from bayplan.objects.storage import PersistentVolume, PersistentVolumeClaim
 from bayplan.objects.workloads import StatefulSet, Workload
+
+T = TypeVar("T", bound=Object)
 
 
 class Gaps:
@@ -28,6 +32,17 @@ class Gaps:
     @property
     def loaded(self) -> Sequence[Object]:
         return self._objects
+
+    def loaded_of(self, view: type[T]) -> Sequence[T]:
+        """Those that are of exactly this type, in order."""
+        return self._by_type.get(view, ())
+
+    @cached_property
+    def _by_type(self) -> dict[type[Object], list[Any]]:
+        found: dict[type[Object], list[Any]] = {}
+        for view, run in groupby(self._objects, type):
+            found.setdefault(view, []).extend(run)
+        return found
 
     def hides(self, kind: type[Object], key: str) -> bool:
         """Whether the real cluster may have this object although the input lacks it."""
@@ -81,8 +96,10 @@ class Gaps:
         return namespace in self._places[group_kind]
 
     def _of_kind(self, group_kind: str) -> list[Object]:
-        kind = group_kind.partition(".")[0]
-        return [obj for obj in self._objects if obj.kind == kind and obj.group_kind == group_kind]
+        runs = (
+            run for view, run in self._by_type.items() if view is Unstructured or view.__name__ == group_kind
+        )
+        return [obj for run in runs for obj in run if obj.group_kind == group_kind]
 
     def of(self, kind: type[Object]) -> frozenset[str]:
         """The keys of the objects of a kind that dumped objects name and the input lacks."""

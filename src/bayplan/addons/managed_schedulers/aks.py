@@ -48,9 +48,7 @@ class AksProfiles(ProvidedProfiles):
         found = store.get(SchedulerConfiguration, _NAME)
         if found and not is_overridden and (config := _read(found.spec.raw_config)):
             yield config
-        if found or any(
-            type(obj) is Pod and obj.spec.scheduler_name == "aks-system" for obj in store.gaps.loaded
-        ):
+        if found or any(pod.spec.scheduler_name == "aks-system" for pod in store.gaps.loaded_of(Pod)):
             yield _SYSTEM
 
 

@@ -66,25 +66,25 @@ class _AsLoaded:
     """What the input shows before any change. It never changes, so forks share it."""
 
     def __init__(self, store: Store) -> None:
-        self._objects = store.gaps.loaded
+        self._gaps = store.gaps
 
     @cached_property
     def autoscalers(self) -> dict[str, VerticalPodAutoscaler]:
-        return {each.key: each for each in self._objects if type(each) is VerticalPodAutoscaler}
+        return {each.key: each for each in self._gaps.loaded_of(VerticalPodAutoscaler)}
 
     @cached_property
     def had_webhook(self) -> bool:
-        return any(_hooks_in(each) for each in self._objects if type(each) is MutatingWebhookConfiguration)
+        return any(map(_hooks_in, self._gaps.loaded_of(MutatingWebhookConfiguration)))
 
     @cached_property
     def resized(self) -> dict[str, Pod]:
         """By workload: the newest pod that an autoscaler has resized."""
-        marked = (each for each in self._objects if each.metadata.annotations and type(each) is Pod)
+        marked = (each for each in self._gaps.loaded_of(Pod) if each.metadata.annotations)
         pods = sorted(filter(was_resized, marked), key=lambda pod: str(pod.metadata.creation_timestamp))
         if not pods:
             return {}
         owners = Store()
-        for each in self._objects:
+        for each in self._gaps.loaded:
             if each.kind in ("ReplicaSet", "Job"):
                 owners.put(each)
         return {workload_of(pod, owners): pod for pod in pods}
