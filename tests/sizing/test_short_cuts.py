@@ -12,7 +12,7 @@ from bayplan.engine.inputs import read
 from bayplan.findings.unschedulable.causes import group_nodes, pinning_claim
 from bayplan.results.sizing import Asked
 from bayplan.simulation.question import Change, Question
-from bayplan.sizing import shrinking, trials, waiting
+from bayplan.sizing import search, shrinking, trials, waiting
 from bayplan.sizing.growth import Candidate, grow
 from bayplan.sizing.margins import room_for_losses
 from bayplan.sizing.pools import read_pools
@@ -262,3 +262,13 @@ def test_a_large_mix_grows_in_large_steps_after_a_loss():
     assert grow(evaluator, Candidate((39,)), [100], {}).mix == (43,)
     assert grow(evaluator, Candidate((39,)), [41], {}).mix == (41,)
     assert ask("size", objects, pool=node("small", "1", zone="b"), survive=ZONE).add == {"small": 40}
+
+
+def test_where_losses_are_dear_the_mix_grows_in_every_pool_and_is_trimmed_by_screening(monkeypatch):
+    """Each node holds two pods, and not the two and a half that the bound counts on."""
+    objects = [*(node(f"n{zone}{i}", "5", zone=zone) for zone in "abc" for i in range(8))]
+    objects.append(deployment("web", 76, cpu="2"))
+    options = {"pool": [node(f"in-{zone}", "5", zone=zone) for zone in "abc"], "survive": ZONE, "seed": 0}
+    monkeypatch.setattr(search, "_WORK_ON_LOSSES", 10_000)
+    answer = ask("size", objects, **options)
+    assert (answer.verdict, answer.add) == ("ok", {"in-a": 11, "in-b": 11, "in-c": 11})

@@ -33,6 +33,8 @@ _MOST_EXPLAINED = 20
 # A loss shuffles many pods, and the few that are left over understate what it lacks. So a round adds at
 # least one part in so many of the mix, and trimming takes back what was too much.
 _LEAST_STEP_AFTER_A_LOSS = 8
+# As a share of the mix, where at least one part in that many of the nodes is lost.
+_STEP_AFTER_A_LARGE_LOSS = 1 / 3
 # Besides pods that lack room, only these can go away when pods are placed otherwise.
 _SWAYED_BY_NODES = (
     Code.POD_LOST,
@@ -75,6 +77,7 @@ def grow(
         if turn <= _MOST_ROUNDS and any(more := shortfall.cure(factor=2 ** max(turn - 2, 0))):
             if case.lost:
                 more = shortfall.at_least(more, sum(candidate.mix) // _LEAST_STEP_AFTER_A_LOSS)
+                more = _for_every_loss(evaluator, candidate.mix, case, more, most)
             candidate.fell_short = candidate.mix
             candidate.mix = tuple(has + extra for has, extra in zip(candidate.mix, more, strict=True))
         else:
@@ -85,6 +88,17 @@ def grow(
         # Ties decide which of these is left short, and must not tell one mix from another.
         candidate.hopeless.update(Excuse(AT_REST, ref) for ref in evaluator.out_of_reach)
     return candidate
+
+
+def _for_every_loss(evaluator: MixEvaluator, mix: Mix, case: Case, more: Mix, most: Sequence[int]) -> Mix:
+    """After a large loss, a large mix grows in every pool, as the other losses will lack about as much."""
+    is_large = len(case.lost) * _LEAST_STEP_AFTER_A_LOSS >= len(evaluator.nodes) + sum(mix)
+    if not is_large or not _LEAST_STEP_AFTER_A_LOSS <= sum(mix) <= (MAX_NEW_NODES - sum(more)) // 2:
+        return more
+    steps = (
+        min(round(has * _STEP_AFTER_A_LARGE_LOSS), limit - has) for has, limit in zip(mix, most, strict=True)
+    )
+    return tuple(map(max, more, steps))
 
 
 class _Shortfall:

@@ -22,6 +22,8 @@ from bayplan.sizing.troubles import problems_of, waiting_pods
 # Unless the user sets a number of tries, the search ends once it has done both this much work, in the units
 # of `work_of`, and this many tries. Neither is a time, so that the answer is the same on every machine.
 _WORK, _FEWEST_TRIES = 130_000, 12
+# A try takes a replay for each loss. So with `--survive`, this much work lowers the number to that.
+_WORK_ON_LOSSES, _FEWEST_TRIES_ON_LOSSES = 800_000, 4
 _RESCUE_WORK = 60_000
 _MOST_LISTED = 5_000
 _BATCH = 16
@@ -55,15 +57,19 @@ class _Allowance:
 
     def __init__(self, evaluator: MixEvaluator, tries: int | None, work: int) -> None:
         self._evaluator, self._tries = evaluator, tries
-        self._most_work, self._tried_before = evaluator.work + work, len(evaluator.tried)
+        self._work, self._work_before, self._tried_before = work, evaluator.work, len(evaluator.tried)
+        usual_work = _FEWEST_TRIES * evaluator.work / len(evaluator.tried)
+        # Whether the losses cost so much to replay that the usual tries will not be made.
+        self.is_tight = tries is None and bool(evaluator.asked.survive) and usual_work > _WORK_ON_LOSSES
 
     def tries_left(self) -> int:
         evaluator = self._evaluator
         tried = len(evaluator.tried) - self._tried_before
         if self._tries is not None:
             return self._tries - tried
-        work_per_try = evaluator.work / len(evaluator.tried)
-        return max(_FEWEST_TRIES - tried, int((self._most_work - evaluator.work) / work_per_try))
+        work_per_try, spent = evaluator.work / len(evaluator.tried), evaluator.work - self._work_before
+        fewest = _FEWEST_TRIES_ON_LOSSES if self.is_tight and spent >= _WORK_ON_LOSSES else _FEWEST_TRIES
+        return max(fewest - tried, int((self._work - spent) / work_per_try))
 
     def first_that_stands(self, mixes: Sequence[Mix], excuses: Excuses) -> Mix | None:
         """The first of the mixes that stands, as far as the tries go."""
@@ -235,7 +241,9 @@ class _Trimming:
 
     def run(self, bound: int) -> bool:
         """Trim toward the lower bound, and say whether the mix is then proved to be the cheapest."""
-        if self._cost > bound:
+        if self._cost > bound and self._allowance.is_tight:
+            self._level_by_screening(bound)
+        elif self._cost > bound:
             self._bisect()
             self._balance_losses()
             self._level(bound)
@@ -289,12 +297,37 @@ class _Trimming:
             else:
                 low = margin
 
+    def _level_by_screening(self, bound: int) -> None:
+        """As `_level`, but a mix is played only in its likeliest failure, and the last to pass in all."""
+        candidate, evaluator = self._candidate, self._evaluator
+        low, highest = 1.0, self._cost / max(bound, min(self._prices))
+        # Each margin is lower than the one before.
+        passed: list[tuple[float, Mix]] = []
+        while True:
+            high = passed[-1][0] if passed else highest
+            while high - low > 4 * _CLOSE and self._allowance.tries_left() > 0:
+                margin = (low + high) / 2
+                mix = self._advised.levelled(candidate.mix, margin)
+                if evaluator.cost(mix) >= self._cost:
+                    high = margin
+                elif evaluator.passes_screen(mix, candidate.excuses):
+                    passed.append((high := margin, mix))
+                else:
+                    low = margin
+            if not passed:
+                return
+            low, mix = passed.pop()
+            if self._stands(mix):
+                candidate.mix = mix
+                return
+
     def _descend(self) -> bool:
         """Step to cheaper neighbours until the tries are enough for every cheaper mix, and then try those.
 
         Returns whether it came to that, which proves the mix to be the cheapest.
         """
-        candidate, step, listed_for = self._candidate, self._cost * _FIRST_STEP, None
+        share = _CLOSE if self._allowance.is_tight else _FIRST_STEP
+        candidate, step, listed_for = self._candidate, self._cost * share, None
         while (left := self._allowance.tries_left()) > 0:
             if listed_for != candidate.mix:
                 listed_for = candidate.mix

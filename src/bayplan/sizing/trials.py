@@ -6,6 +6,7 @@ import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from operator import ge
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -264,6 +265,14 @@ class MixEvaluator:
                     self._hardest = case
                     return case
         return None
+
+    def passes_screen(self, mix: Mix, excuses: Excuses) -> bool:
+        """Whether it stands the case that it is likeliest to fail, and no larger mix has failed a loss."""
+        larger = (trial for trial in self.played if trial[1].lost and all(map(ge, trial[0], mix)))
+        if any(self.played[each, case].unexcused(case, excuses) for each, case in larger):
+            return False
+        case = self._likeliest_first(mix)[0]
+        return not next(self.results([(mix, case)])).unexcused(case, excuses)
 
     def first_that_stands(self, mixes: Sequence[Mix], excuses: Excuses) -> Mix | None:
         """The first of the mixes that stands, if any does.
