@@ -30,7 +30,7 @@ def test_what_is_needed_comes_first(tmp_path, cluster, change, kinds):
     source, saved = tmp_path / "change.yaml", tmp_path / "fixed.yaml"
     source.write_text("---\n".join(f"# The {each['kind']}.\n{yaml.safe_dump(each)}" for each in change))
     args = "plan", "-c", write(tmp_path / "cluster.json", *nodes(1), *THERE, *cluster), "-f"
-    assert run(*args, source, "--write-fix", saved).stderr == ""
+    assert "warning" not in run(*args, source, "--write-fix", saved).stderr
     text = saved.read_text()
     assert [each["kind"] for each in yaml.safe_load_all(text)] == kinds
     assert all(f"# The {each['kind']}.\n{yaml.safe_dump(each)}" in text for each in change)

@@ -61,7 +61,8 @@ def cluster(folder):
 def test_only_the_value_changes_and_the_input_stays(tmp_path, encoded, line_break):
     (source := tmp_path / "web.yaml").write_bytes(encoded)
     result, saved = save(tmp_path, *cluster(tmp_path), "-f", source)
-    assert (result.exit_code, result.stderr) == (1, "")
+    said = f"Saved {saved}, with the fix for Deployment/default/web.\n"
+    assert (result.exit_code, result.stderr) == (1, said)
     assert saved.read_bytes().startswith(b"\xef\xbb\xbf") == encoded.startswith(b"\xef\xbb\xbf")
     assert saved.read_bytes().decode("utf-8-sig") == MANIFEST.replace('"5"', '"4"').replace("\n", line_break)
     assert source.read_bytes() == encoded

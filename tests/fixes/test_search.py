@@ -94,6 +94,7 @@ def test_each_finding_gets_a_fix_before_any_gets_two(replays):
 def test_a_search_that_is_cut_short_says_so(monkeypatch):
     monkeypatch.setattr(answer, "_ALLOWANCE", 900)
     monkeypatch.setattr(answer, "_PER_FURTHER_FINDING", 0)
+    monkeypatch.setattr(answer, "_FOR_COMMON_FIX", 0)
     findings = ask(
         "plan", nodes(1), [deployment(name, 2, affinity=anti_affinity(name)) for name in "abc"]
     ).findings

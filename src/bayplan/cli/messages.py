@@ -1,4 +1,4 @@
-"""Errors and warnings. One that cannot be written never changes the exit code."""
+"""Errors, warnings and notes. One that cannot be written never changes the exit code."""
 
 from __future__ import annotations
 
@@ -20,6 +20,10 @@ def error(message: object) -> None:
 
 def warn(message: object) -> None:
     click.echo(f"warning: {printable(str(message))}", err=True)
+
+
+def tell(message: str) -> None:
+    click.echo(printable(message), err=True)
 
 
 class _Lossy(io.FileIO):

@@ -95,7 +95,10 @@ def ask(
         if write_fix is not None:
             from bayplan.report.fix_file import save_fix
 
-            _warn(save_fix(answer, write_fix), verbose)
+            said, warnings = save_fix(answer, write_fix)
+            if said:
+                messages.tell(said)
+            _warn(warnings, verbose)
         write_out(render(answer, output, style))
     except InputError as error:
         messages.error(error)

@@ -15,6 +15,7 @@ from bayplan.engine.work import fixed_work
 from bayplan.errors import InputError
 from bayplan.findings.assessment import assess
 from bayplan.findings.unschedulable.unplaced import Unplaced
+from bayplan.fixes.common import common_fix
 from bayplan.fixes.finding_search import FindingSearch
 from bayplan.fixes.offer import offer, summary_of
 from bayplan.fixes.replays import Allowance, AllowanceSpent, Replays
@@ -47,6 +48,8 @@ MOST_SEARCHED = 30
 _USUAL_REPLAYS = 15
 # A finding's share is large, since what it learns spares the others of its cause most of their replays.
 _FEWEST_SHARES = 4
+# In usual allowances.
+_FOR_COMMON_FIX = 2
 
 _TOO_LARGE = "No fix was searched for: the question is too large to replay within the search's limit."
 _PLAIN_WAITS = (Code.UNSCHEDULABLE, Code.ROLLOUT_STALLED)
@@ -181,6 +184,19 @@ def _seek_more_fixes(searches: Sequence[FindingSearch]) -> None:
         min(going, key=lambda search: len(search.found)).step()
 
 
+def _seek_common_fix(
+    replays: Replays, run: Run, problems: Sequence[Problem], lacking: Sequence[FindingSearch], work: int
+) -> None:
+    """It has an allowance of its own, since it is for those to whom the others have left none."""
+    own = replays.of(replays.question)
+    own.allowance = Allowance(work)
+    blocking = [each for each in problems if key_of(each) in replays.unfixed.blocking]
+    common = common_fix(own, run, blocking[: 2 * MOST_SEARCHED], frozenset(each.key for each in lacking))
+    for search in lacking:
+        if common and search.key in common.clears:
+            search.take(common)
+
+
 def _search(
     replays: Replays, run: Run, problems: Sequence[Problem], findings: list[_Blocking]
 ) -> tuple[list[Finding], JointFix | None]:
@@ -194,6 +210,8 @@ def _search(
     _seek_first_fixes(searches, allowance.left // min(len(searches), _FEWEST_SHARES))
     allowance.left = max(0, allowance.left - extra)
     _seek_more_fixes(searches)
+    if is_dear and (lacking := [search for search in searches if not search.found]):
+        _seek_common_fix(replays, run, problems, lacking, _FOR_COMMON_FIX * usual)
     allowance.left += usual
     return _with_joint_fix(replays, run, searches)
 

@@ -10,6 +10,7 @@ from bayplan.apiserver.refusal import BY_KUBECTL, Refusal
 from bayplan.apiserver.schemas.decoder import STRICT_DECODING
 from bayplan.findings.halts import HELM_ADVICE
 from bayplan.findings.unschedulable.unplaced import Unplaced
+from bayplan.fixes.common import CommonFix
 from bayplan.fixes.gaps import gap_in_input
 from bayplan.fixes.guard.judging import Guard, is_needless
 from bayplan.fixes.offer import offer, summary_of
@@ -20,6 +21,7 @@ from bayplan.fixes.remedy import Bundle, with_remedies
 from bayplan.fixes.replays import AllowanceSpent, Replays
 from bayplan.fixes.search import MOST_FIXES, Search, rank_of
 from bayplan.fixes.trial import (
+    FindingKey,
     Goal,
     Unfixed,
     key_of,
@@ -37,6 +39,7 @@ _CORRECT_IT = "Correct what the message names, and ask again."
 _ADVISED = "Mend that, and ask again."
 SPENT = "No fix was searched for: the search reached its limit of work first."
 _FINAL = "A pod or a Job that exists cannot be altered: for more fixes, give its manifest with -f, not -c."
+_COMMON = "They also make room for other findings' pods, and fewer may do: size finds the cheapest."
 _PASSES = "No fix is needed: it clears once the controllers and the scheduler have run."
 
 
@@ -61,6 +64,7 @@ class FindingSearch:
         self._replays, self._run, self._problems, self._precedents = replays, run, problems, precedents
         self._finding, self._problem, self._given_goal = finding, problem, goal
         self._note, self._steps = SPENT, self._search()
+        self._is_common = False
         self.search: Search | None = None
         self.goal: Goal = frozenset()
         self.object, self.is_over, self.work = finding.object, False, 0
@@ -75,6 +79,18 @@ class FindingSearch:
         before = self._replays.allowance.left
         self.is_over = next(self._steps, True)
         self.work += before - self._replays.allowance.left
+
+    @property
+    def key(self) -> FindingKey:
+        return key_of(self._problem)
+
+    def take(self, common: CommonFix) -> None:
+        """End with a fix that was found for many findings, this one among them."""
+        self.goal, self.is_over, self._is_common = frozenset({self.key}), True, True
+        guard = Guard(self._run, self._problem.subject, self._replays.unfixed.findings)
+        self.search = Search(self._replays, guard, self.goal, None, ())
+        self.search.found.append(common.bundle)
+        self.search.new_nodes.append(common.new_nodes)
 
     def _search(self) -> Iterator[bool]:
         given = self._given_goal
@@ -125,6 +141,8 @@ class FindingSearch:
             offer(self._run, each, early=each in search.early, new_nodes=nodes[id(each)])
             for each in self.found
         ]
+        if self._is_common:
+            fixes = [replace(fix, gives_up=f"{fix.gives_up} {_COMMON}") for fix in fixes]
         if self._replays.still_blocks:
             asked = (with_remedies(self._replays.question, each) for each in self.found)
             pairs = sorted(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, cycle, islice
 
@@ -11,7 +12,7 @@ from bayplan import wording
 from bayplan.controllers.workloads.daemon_pods import belongs_to_node
 from bayplan.findings.unschedulable.unplaced import Unplaced
 from bayplan.fixes.remedies.context import FixContext
-from bayplan.fixes.remedy import Escalation, Harm, Remedy, Setting, Target, about_machines
+from bayplan.fixes.remedy import Bundle, Escalation, Harm, Remedy, Setting, Target, about_machines
 from bayplan.objects.codec import to_builtins
 from bayplan.objects.devices import ResourceSlice, on_another_node
 from bayplan.objects.kinds import is_custom
@@ -22,6 +23,7 @@ from bayplan.objects.pods import Pod
 from bayplan.objects.resources import is_extended, pod_requests
 from bayplan.objects.storage import CSINode
 from bayplan.objects.topology import NodeResourceTopology
+from bayplan.results.problems import Problem
 from bayplan.scheduler.judgement import Blocker, Judgement
 from bayplan.scheduler.rejections import (
     ClaimProblem,
@@ -37,6 +39,8 @@ from bayplan.versions import Release
 from bayplan.versions.scheduling import NODE_DECLARED_FEATURES
 
 _MOST_NODES = 100
+# How many of them are taken to fit on one node.
+_PODS_WITHOUT_REQUESTS = 100
 _CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 
 
@@ -65,6 +69,39 @@ def more_nodes(context: FixContext, pod: Pod, judgement: Judgement) -> Iterator[
     distinct = {tuple(node.key for node in likes): likes for likes in options if likes}
     for likes in distinct.values():
         yield _escalation(context, likes, min(_MOST_NODES, _pods_in_need(context) * len(likes)))
+
+
+def nodes_for_all(
+    contexts: Sequence[FixContext], margins: Sequence[float]
+) -> tuple[list[Problem], list[Bundle]]:
+    """The problems whose pods a new node would suit, and for each margin the nodes for them all."""
+    served: list[Problem] = []
+    # By the nodes to copy, of which no two groups share any: how many the pods would fill.
+    needs: dict[tuple[str, ...], float] = {}
+    nodes = {node.key: node for each in contexts[:1] for node in each.store.all(Node)}
+    for context in contexts:
+        pod = context.sample
+        if pod is None or belongs_to_node(pod) or context.spec.node_name:
+            continue
+        if likes := _one_per_zone(_models(context, pod, nodes.values())):
+            own = tuple(node.key for node in likes)
+            group = next((each for each in needs if not set(own).isdisjoint(each)), own)
+            needs[group] = needs.get(group, 0) + _nodes_filled(context, pod, likes[0])
+            served.append(context.problem)
+    bundles = []
+    for margin in margins if needs else ():
+        sizes = {group: min(_MOST_NODES, math.ceil(need * margin)) for group, need in needs.items()}
+        likes_of = {group: [nodes[name] for name in group] for group in needs}
+        bundles.append(tuple(_escalation(contexts[0], likes_of[it], size)[-1] for it, size in sizes.items()))
+    return served, bundles
+
+
+def _nodes_filled(context: FixContext, pod: Pod, like: Node) -> float:
+    """By the pods of a workload that are yet to be placed, each packed with its like."""
+    progress, room = context.progress, like.allocatable
+    fit = min((room[name] // amount for name, amount in pod_requests(pod.spec).items() if amount), default=0)
+    pods = max(1, progress.pending + max(0, progress.desired - progress.updated))
+    return pods / (fit or _PODS_WITHOUT_REQUESTS)
 
 
 def _pods_in_need(context: FixContext) -> int:

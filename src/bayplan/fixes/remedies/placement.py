@@ -48,7 +48,7 @@ def unblock(context: FixContext, pod: Pod, judgement: Judgement) -> Iterator[Esc
         return
     met: dict[object, dict[str, Rejection]] = defaultdict(dict)
     for node in nearest_first(judgement):
-        for _, rejection in judgement.rejected[node]:
+        for rejection in _foremost([each.rejection for each in judgement.rejected[node]]):
             met[_topic(rejection)][node] = rejection
     for resource, free in _room_on_new_nodes(context, pod).items():
         yield from requests.smaller_request(context, pod, resource, free)
@@ -56,6 +56,16 @@ def unblock(context: FixContext, pod: Pod, judgement: Judgement) -> Iterator[Esc
         yield from _remedies(context, pod, said)
         for source in sources_of(context):
             yield from source.for_rejection(context, pod, next(iter(said.values())))
+
+
+def _foremost(said: list[Rejection]) -> list[Rejection]:
+    """What to mend first for one node. The search comes to the rest if that moves the problem.
+
+    The taints of a node that the pod does not select are beside the point, and so is its room.
+    """
+    if not any(isinstance(each, LabelMismatch) for each in said):
+        return said
+    return [each for each in said if isinstance(each, LabelMismatch | ClaimProblem | OfThePod)]
 
 
 def _room_on_new_nodes(context: FixContext, pod: Pod) -> dict[str, dict[str, int]]:
