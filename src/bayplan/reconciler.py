@@ -24,6 +24,8 @@ class Reconciler:
     """
 
     name: ClassVar[str]
+    # Whether it overrides `busy`. The world spares the others that call, which it would make very often.
+    has_other_work: ClassVar[bool] = False
 
     def __init__(self, api: ApiServer) -> None:
         self.api, self.store, self.clock = api, api.store, api.clock

@@ -131,6 +131,11 @@ class Queue:
                 return place.key
         return None
 
+    @property
+    def next_in_line(self) -> str:
+        """The first of `newcomers`, if that gives any."""
+        return self._line[0].key if self._line else ""
+
     def newcomers(self) -> Iterator[str]:
         """Some of the pods that `pop` would give next, none of which has been tried before."""
         self._offer_room()

@@ -251,6 +251,9 @@ class Scheduler:
         shape = self._latest
         if shape is None or self.gangs is not None:
             return None
+        second = self.store.get(Pod, self.queue.next_in_line)
+        if second is None or second.metadata.labels != leader.metadata.labels:
+            return None
         self.cluster.refresh()
         if self._epoch != self.cluster.epoch:
             return None

@@ -41,7 +41,9 @@ def sample_feasible(shape: Shape, start: int, wanted: int) -> tuple[Rows | None,
     """The first `wanted` feasible rows from `start` on, wrapping round, and where the next search starts."""
     size = shape.cluster.nodes.size
     end = min(start + max(shape.span, wanted), size)
-    if start + wanted <= size and shape.candidates is None and not shape.unfit:
+    # A pod that is kept off some nodes needs a wider window, and its first search finds how wide.
+    may_suffice = start + wanted <= size and (shape.span or shape.fixed is None)
+    if may_suffice and shape.candidates is None and not shape.unfit:
         # Most searches end within a short window, where slices spare the copying of columns.
         found = shape.passes(slice(start, end)).nonzero()[0]
         if len(found) >= wanted:
@@ -53,7 +55,8 @@ def sample_feasible(shape: Shape, start: int, wanted: int) -> tuple[Rows | None,
         shape.span = 0
         return found if len(found) else None, start
     first = int(found.searchsorted(start))
-    found = np.concatenate((found[first : first + wanted], found[: max(first + wanted - len(found), 0)]))
+    beyond = first + wanted - len(found)
+    found = np.concatenate((found[first:], found[:beyond])) if beyond > 0 else found[first : first + wanted]
     after = (int(found[-1]) + 1) % size
     span = (after - start - 1) % size + 1
     shape.span = max(shape.span, span + (span - wanted) // 8)

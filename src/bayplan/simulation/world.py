@@ -192,7 +192,7 @@ class World:
         while not self._spins():
             worked = False
             for actor in self._actors.values():
-                if actor.busy:
+                if actor.queue or (actor.has_other_work and actor.busy):
                     actor.run()
                     worked = True
             if len(self.api.events) >= self._events_told + _EVENTS_PER_REPORT:

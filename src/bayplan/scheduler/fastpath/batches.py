@@ -66,10 +66,9 @@ class BatchPlacer:
 
         The leader must just have been bound without any other write, and its shape must still hold.
         """
-        find = shape.cluster.store.getter(Pod)
-        second = find(next(queue.newcomers(), ""))
-        if second is None or second.metadata.labels != leader.metadata.labels or not can_lead(leader, shape):
+        if not can_lead(leader, shape) or next(queue.newcomers(), None) is None:
             return None
+        find = shape.cluster.store.getter(Pod)
         waiting = cast("Iterator[Pod]", map(find, queue.newcomers()))
         pods = _followers(leader, shape, cursor.wanted, islice(waiting, self._reach))
         rows = place_batch(pods, shape, cursor, rng) if pods else []

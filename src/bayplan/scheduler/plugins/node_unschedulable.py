@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from bayplan.objects.nodes import UNSCHEDULABLE, Taint, untolerated
+from functools import lru_cache
+
+from bayplan.objects.nodes import UNSCHEDULABLE, Taint, Toleration, untolerated
 from bayplan.objects.pods import Pod
 from bayplan.scheduler.cache.cluster import Cluster
 from bayplan.scheduler.cache.nodes import NodeTable
@@ -20,7 +22,12 @@ class NodeUnschedulable(Plugin):
 
     def pre_filter(self, pod: Pod, cluster: Cluster) -> Filter | None:
         cordons = cluster.nodes.remember(_cordons)
-        return cordons if cordons and untolerated(_CORDON, pod.spec.tolerations) else None
+        return cordons if cordons and _minds_cordons(pod.spec.tolerations) else None
+
+
+@lru_cache(maxsize=1024)
+def _minds_cordons(tolerations: tuple[Toleration, ...]) -> bool:
+    return bool(untolerated(_CORDON, tolerations))
 
 
 def _cordons(table: NodeTable) -> Filter | None:
