@@ -51,7 +51,7 @@ def owned_by(kind):
 
 
 STAYS = {
-    "busy": (two(app(cpu="2")), "request 50% of its cpu, and only a node below 50% goes"),
+    "busy": (two(app(cpu="2")), "request 50% of its cpu. Only nodes below 50% are removed"),
     "memory": (two(app(memory="9Gi")), "56.2% of its memory"),
     "daemons count": (two(workload("DaemonSet", "agent", cpu="2")), "50% of its cpu"),
     "turned off": (two(flags=["--scale-down-enabled=false"]), "Scale-down is turned off"),

@@ -54,13 +54,13 @@ def just_used(name):
         (pair(a=just_used("a"), pools=[pool(disruption={"consolidateAfter": "6h"})]), "15:00 UTC, in 6h"),
         (
             pair(pools=[pool(disruption={"budgets": [{"nodes": "0"}]})]),
-            "0 nodes for the reason Underutilized",
+            "0 nodes to be disrupted as Underutilized",
         ),
         (pair(a=machine("a")[0]), "no NodeClaim"),
         (pair(a=machine("a", annotations={DO_NOT_DISRUPT: "true"})), "The node is annotated"),
         (pair(annotations={DO_NOT_DISRUPT: "4h"}), "holds until 2026-05-28 12:00 UTC"),
         (pair(dumped(budget("web", "web", minAvailable=2))), "allows no eviction of the pod default/web-0"),
-        (pair(cpu="1500m"), "No type that would do is cheaper than m6i.large"),
+        (pair(cpu="1500m"), "No type that fits is cheaper than m6i.large"),
         (
             pair(cpu="1500m", nodeSelector={"gone": "1"}),
             "No other node takes a pod of Deployment/default/web",

@@ -97,7 +97,8 @@ class NodeSurvey:
         elif not node.ready and not flags.scale_down_unready_enabled:
             yield Hindrance("It is not ready, and --scale-down-unready-enabled is off.")
         if (used := self.utilization(node)).share >= used.threshold:
-            yield Hindrance(f"Its pods request {used}, and only a node below {percent(used.threshold)} goes.")
+            bar = percent(used.threshold)
+            yield Hindrance(f"Its pods request {used}. Only nodes below {bar} are removed.")
         yield from self._of_pods(node)
 
     def _of_pods(self, node: Node) -> Iterator[Hindrance]:
@@ -125,7 +126,8 @@ class NodeSurvey:
         if group.most is None and (why := fleet.installation.hidden_groups):
             reason = f"the cluster autoscaler may scale {group.pool} down, but {why}"
             unknown = Unknown(fleet.installation.ref, reason, Cause.AUTOSCALER)
-            yield Hindrance(f"Whether {group.pool} is scaled, and its minimum, are unknown.", unknown=unknown)
+            sentence = f"It is unknown whether its group {group.pool} is scaled, and down to what size."
+            yield Hindrance(sentence, unknown=unknown)
         elif (
             fleet.size(group) - sum(fleet.members[name] == group.name for name in self._given_up)
             <= group.least
@@ -138,9 +140,8 @@ class NodeSurvey:
                 and limit.share(node)
                 and total - sum(map(limit.share, (*gone, node))) < limit.least
             ):
-                yield Hindrance(
-                    f"Without it the cluster has less than {limit.least:,} {limit.unit} ({limit.flag})."
-                )
+                least = f"{limit.least:,} {limit.unit} ({limit.flag})"
+                yield Hindrance(f"Without it, the cluster would have less than {least}.")
 
     def utilization(self, node: Node) -> Utilization:
         group = self._fleet.group_of(node)
@@ -194,6 +195,6 @@ def _no_place(sandbox: Sandbox, pods: list[Pod], names: list[str]) -> Hindrance:
         name: any(isinstance(each, Untolerated | LabelMismatch) for each in said[name]) for name in said
     }
     nearest = min(said, key=lambda name: (foreign[name], len(said[name])), default="")
-    why = f": on {nearest}, for one, {said[nearest][0].detail}" if nearest else ""
+    why = f". On {nearest}, for example, {said[nearest][0].detail}" if nearest else ""
     more = f" There is no place for {count(len(pods) - 1, 'more pod')} either." if len(pods) > 1 else ""
     return Hindrance(f"Its pod {pod.key} fits on no other node{why}.{more}", (pod.ref,))

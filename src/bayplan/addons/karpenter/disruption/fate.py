@@ -30,12 +30,14 @@ from bayplan.unknowns import Cause, Unknown
 from bayplan.wording import agree, count, listing
 
 _HITCHES = {
-    Hitch.TOO_FEW_VALUES: "The cheaper types that would do are too few for the pool's minValues.",
-    Hitch.SPOT_TO_SPOT_IS_OFF: f"Spot replaces spot only with the gate {SPOT_TO_SPOT}, which is off.",
-    Hitch.TOO_FEW_SPOT_TYPES: (
-        f"Spot replaces spot only if {LEAST_SPOT_TYPES} cheaper types would do, and there are fewer."
+    Hitch.TOO_FEW_VALUES: "Too few cheaper types fit to meet the pool's minValues.",
+    Hitch.SPOT_TO_SPOT_IS_OFF: (
+        f"One spot node replaces another only with the gate {SPOT_TO_SPOT}, which is off."
     ),
-    Hitch.NO_PRICE: "It is not known whether that would be cheaper.",
+    Hitch.TOO_FEW_SPOT_TYPES: (
+        f"One spot node replaces another only if {LEAST_SPOT_TYPES} cheaper types fit, and fewer do."
+    ),
+    Hitch.NO_PRICE: "It is not known whether the new node would be cheaper.",
 }
 
 
@@ -213,9 +215,9 @@ class _Inquiry:
             yield f"Its pods would need {len(claims):,} new nodes, and Karpenter replaces it only with one."
         elif found.hitch is not None:
             keys = [pod.key for pod in claims[0].pods]
-            own_type = self._own.node.metadata.labels.get(INSTANCE_TYPE, "its own")
-            why = _HITCHES.get(found.hitch, f"No type that would do is cheaper than {own_type}.")
-            yield f"No other node takes {listing(keys, 2)}, so it takes a new one. {why}"
+            own_type = self._own.node.metadata.labels.get(INSTANCE_TYPE, "its own type")
+            why = _HITCHES.get(found.hitch, f"No type that fits is cheaper than {own_type}.")
+            yield f"No other node takes {listing(keys, 2)}, so a new node is needed. {why}"
         if not found.is_struck and self._goes_without_preferences():
             yield (
                 "It could go but for its pods' preferred affinity or ScheduleAnyway spread, which Karpenter"

@@ -82,7 +82,7 @@ class Teller:
         if not rule.is_valid:
             return f"{budget} cannot be read, so it allows nothing."
         when = f" for {rule.budget.duration} from each `{rule.budget.schedule}`" if rule.windows else ""
-        text = f"{budget} allows {count(rule.nodes, 'node')} for the reason {allowance.motive}{when}"
+        text = f"{budget} allows {count(rule.nodes, 'node')} to be disrupted as {allowance.motive}{when}"
         if rule.nodes:
             users = (allowance.leaving, "being removed"), (allowance.unready, "not ready")
             uses = [
