@@ -300,7 +300,8 @@ class _Trimming:
     def _level_by_screening(self, bound: int) -> None:
         """As `_level`, but a mix is played only in its likeliest failure, and the last to pass in all."""
         candidate, evaluator = self._candidate, self._evaluator
-        low, highest = 1.0, self._cost / max(bound, min(self._prices))
+        low, margins = 1.0, self._advised.met(candidate.mix)
+        highest = max(self._cost / max(bound, min(self._prices)), min(margins, default=0))
         # Each margin is lower than the one before.
         passed: list[tuple[float, Mix]] = []
         while True:
