@@ -44,11 +44,14 @@ class Clock:
         self._set: set[tuple[datetime, str, str, bool]] = set()
         self._tickets = 0
         self._foreground = 0
+        # Whether any actor has ever put off setting a timer until something changes.
+        self.has_retries = False
 
     def fork(self) -> Clock:
         twin = Clock(self.now)
         twin.now, twin._tickets, twin._foreground = self.now, self._tickets, self._foreground
         twin._timers, twin._set = self._timers.copy(), self._set.copy()
+        twin.has_retries = self.has_retries
         return twin
 
     def after(self, seconds: float) -> datetime:

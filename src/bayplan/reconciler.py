@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from datetime import datetime
-from typing import ClassVar, Self
+from typing import ClassVar, Final, Self
 
 from bayplan.apiserver import ApiServer
 from bayplan.store.forkable import Index, Overlay
@@ -24,15 +24,13 @@ class Reconciler:
     """
 
     name: ClassVar[str]
-    # Whether it overrides `busy`. The world spares the others that call, which it would make very often.
-    has_other_work: ClassVar[bool] = False
 
     def __init__(self, api: ApiServer) -> None:
         self.api, self.store, self.clock = api, api.store, api.clock
         self.release = api.release.of_controllers
-        self.queue: dict[str, None] = {}
+        self.queue: Final[dict[str, None]] = {}
         # By key: the store's version when it failed, and the seconds to wait once that has changed.
-        self.retries: dict[str, tuple[int, float]] = {}
+        self._retries: dict[str, tuple[int, float]] = {}
 
     def watch(self) -> None:
         """Register with the store. Called once before `start`, and again on each fork."""
@@ -59,21 +57,23 @@ class Reconciler:
 
     def retry(self, key: str, seconds: float = 1) -> None:
         """Sync again `seconds` after anything changes: until then it would fail the same way."""
-        self.retries[key] = self.store.version, seconds
+        self._retries[key] = self.store.version, seconds
+        self.clock.has_retries = True
 
     def run(self) -> None:
         """Sync what is queued now. What that queues waits for the next round."""
-        keys, self.queue = self.queue, {}
+        keys = list(self.queue)
+        self.queue.clear()
         for key in keys:
-            if self.retries:
-                self.retries.pop(key, None)
+            if self._retries:
+                self._retries.pop(key, None)
             self.sync(key)
 
     def schedule_retries(self) -> None:
         """Set the timer of each `retry` since which the store has changed."""
-        for key, (version, seconds) in list(self.retries.items()):
+        for key, (version, seconds) in list(self._retries.items()):
             if version != self.store.version:
-                del self.retries[key]
+                del self._retries[key]
                 self.enqueue_after(key, seconds)
 
     def fork(self, api: ApiServer) -> Self:

@@ -78,8 +78,7 @@ def ask(
             found, namespace = cluster_sources(sources, namespaces, kubeconfig, context, secret_names)
             with collector_paused():
                 cluster = bayplan.load(*found, namespace=namespace, **loading)
-                # Or the first collection would go through the whole cluster.
-                gc.freeze()
+                _set_aside_from_collector()
             if asks_server:
                 _attach_server(cluster, kubeconfig, context)
             answer: Answer = getattr(bayplan, question)(cluster, **arguments)
@@ -107,6 +106,13 @@ def ask(
         messages.error("the input is too large for this machine's memory.")
         return exit_codes.BAD_INPUT
     return exit_codes.OF_VERDICT[answer.verdict]
+
+
+def _set_aside_from_collector() -> None:
+    """Keep what is loaded out of every collection, and let garbage grow in proportion to it between two."""
+    least, *of_older = gc.get_threshold()
+    gc.set_threshold(max(least, 2 * gc.get_count()[0]), *of_older)
+    gc.freeze()
 
 
 def _tables(files: tuple[str, ...]) -> object:

@@ -252,11 +252,11 @@ class RoomPlugin(Plugin):
 
 def largest(column: Column) -> int:
     # Several times quicker than `max` on short columns.
-    return int(column[column.argmax()])
+    return column.item(column.argmax())
 
 
 def smallest(column: Column) -> int:
-    return int(column[column.argmin()])
+    return column.item(column.argmin())
 
 
 def normalised(raw: Column) -> Column | int:

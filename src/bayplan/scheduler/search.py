@@ -71,8 +71,8 @@ def best(shape: Shape, rows: Rows, rng: random.Random) -> int:
         place = int(rng.random() * count)
     else:
         tied = (total == total[total.argmax()]).nonzero()[0]
-        place = int(tied[int(rng.random() * len(tied))])
-    return int(rows.start + place if isinstance(rows, slice) else rows[place])
+        place = tied.item(int(rng.random() * len(tied)))
+    return int(rows.start + place) if isinstance(rows, slice) else rows.item(place)
 
 
 def score_table(shape: Shape, rows: Column) -> dict[str, list[int]]:

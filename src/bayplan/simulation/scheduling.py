@@ -24,7 +24,6 @@ class SchedulerActor(Reconciler):
     """The scheduler's turn in a world: it binds pods, preempts victims and writes why a pod stays Pending."""
 
     name = "scheduler"
-    has_other_work = True
 
     def __init__(self, api: ApiServer, config: SchedulerConfig) -> None:
         super().__init__(api)

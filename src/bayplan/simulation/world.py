@@ -65,6 +65,7 @@ class World:
     ) -> None:
         self.api, self.store, self.clock = api, api.store, api.clock
         self._actors: dict[str, Reconciler] = {}
+        self._in_turn: list[tuple[object, Reconciler]] = []
         self.autoscaling = autoscaling or Autoscaling()
         self.autoscalers: tuple[NodeAutoscaler, ...] = ()
         # Whether a run was given up because the actors kept each other busy with no time passing.
@@ -125,9 +126,17 @@ class World:
     def add(self, actor: R) -> R:
         """It takes its turn after the actors that are there, and replaces one of the same name."""
         self._actors[actor.name] = actor
+        self._line_up()
         actor.watch()
         actor.start()
         return actor
+
+    def _line_up(self) -> None:
+        """Most actors are idle in most turns. An empty queue shows that at once, unless `busy` reads more."""
+        self._in_turn = [
+            (each.queue if type(each).busy is Reconciler.busy else True, each)
+            for each in self._actors.values()
+        ]
 
     def has_actor(self, kind: type[Reconciler]) -> bool:
         """An add-on's controller is there only once it has had work."""
@@ -148,6 +157,7 @@ class World:
         api = twin.api = self.api.fork()
         twin.store, twin.clock, twin._events_told = api.store, api.clock, 0
         twin._actors = {name: actor.fork(api) for name, actor in self._actors.items()}
+        twin._line_up()
         twin.autoscalers = tuple(twin.actor(type(each)) for each in self.autoscalers)
         for each in twin.autoscalers:
             each.scheduler = twin.scheduler
@@ -171,9 +181,8 @@ class World:
         while self._take_turns():
             if until is not None and until():
                 return True
-            for actor in self._actors.values():
-                if actor.retries:
-                    actor.schedule_retries()
+            for actor in self._actors.values() if clock.has_retries else ():
+                actor.schedule_retries()
             if (moment := clock.next_time) is None:
                 scheduling.flush()
                 if not scheduling.busy:
@@ -191,8 +200,8 @@ class World:
         """Let the actors work until none has anything left to do at this moment."""
         while not self._spins():
             worked = False
-            for actor in self._actors.values():
-                if actor.queue or (actor.has_other_work and actor.busy):
+            for may_be_busy, actor in self._in_turn:
+                if may_be_busy and actor.busy:
                     actor.run()
                     worked = True
             if len(self.api.events) >= self._events_told + _EVENTS_PER_REPORT:

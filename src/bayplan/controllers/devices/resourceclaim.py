@@ -54,7 +54,7 @@ class ResourceClaimController(Reconciler):
                 self._pod_changed(None, pod)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        pod = new or old
+        pod = old if new is None else new
         if pod is None or not has_claims(pod):
             return
         if old is not None and new is not None and _stage(old) == _stage(new):

@@ -67,7 +67,6 @@ class PodKeeper(Reconciler):
     """Keeps as many pods for each `Operated` resource as it had. Keys are from `key_of`."""
 
     name = "operator"
-    has_other_work = True
 
     def __init__(self, api: ApiServer) -> None:
         super().__init__(api)

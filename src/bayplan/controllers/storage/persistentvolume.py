@@ -103,7 +103,8 @@ class PersistentVolumeController(Reconciler):
     def run(self) -> None:
         """Volumes come first, so that each new one is Available by the time the claims choose."""
         claims = {key: None for key in self.queue if "/" in key}
-        self.queue = {key: None for key in self.queue if key not in claims}
+        for key in claims:
+            del self.queue[key]
         super().run()
         while self._freed:
             claims.update(self._unbound[self._freed.popitem()[0]])

@@ -52,13 +52,14 @@ class Query(Struct, frozen=True, gc=False, cache_hash=True):
         return self.selector.matches(pod.metadata.labels) and self.covers(pod.metadata.namespace, store)
 
     def placed(self, store: Store) -> list[Pod]:
-        return [
-            pod
-            for pod in store.select_pods_in(lambda namespace: self.covers(namespace, store), self.selector)
-            if pod.spec.node_name
-            and pod.status.phase not in FINISHED
-            and (self.with_terminating or pod.metadata.deletion_timestamp is None)
-        ]
+        scope, *others = self.scopes
+        if others or scope.selector is not None:
+            pods = store.select_pods_in(lambda namespace: self.covers(namespace, store), self.selector)
+        else:
+            pods = store.select_pods_in(scope.names.__contains__, self.selector)
+        if not self.with_terminating:
+            pods = [pod for pod in pods if pod.metadata.deletion_timestamp is None]
+        return [pod for pod in pods if pod.spec.node_name and pod.status.phase not in FINISHED]
 
 
 class _Columns:
@@ -177,7 +178,7 @@ class DomainCountsCache:
     def _count(self, node_names: Iterable[str]) -> DomainCounts:
         self._columns.number += 1
         table = self._table
-        rows = [row for row in map(table.rows.get, node_names) if row is not None]
+        rows = table.rows_with(node_names)
         if len(rows) > _FEW_PODS or not fast_paths.enabled:
             by_code = np.bincount(np.array(rows, np.int64) + 1, minlength=table.size + 1)
             return DomainCounts(by_code, len(rows), self._columns)

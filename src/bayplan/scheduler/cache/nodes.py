@@ -324,7 +324,13 @@ class NodeTable:
         return mask
 
     def rows_of(self, names: Iterable[str]) -> Column:
-        return np.array(sorted([row for row in map(self.rows.get, names) if row is not None]), np.int64)
+        return np.array(sorted(self.rows_with(names)), np.int64)
+
+    def rows_with(self, names: Iterable[str]) -> list[int]:
+        """The row of each name that has one, in their order."""
+        if isinstance(self.rows, RowsByName):
+            return self.rows.get_all(names)
+        return [row for row in map(self.rows.get, names) if row is not None]
 
     @property
     def tainted(self) -> bool:

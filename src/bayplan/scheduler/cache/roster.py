@@ -7,6 +7,7 @@ upgrade's time grow with the square of its nodes. These need only a column of nu
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import Any, TypeVar
 
 import numpy as np
@@ -76,6 +77,12 @@ class RowsByName(Mapping[str, int]):
     def get(self, name: str, default: Any = None, /) -> Any:
         number = self._numbers.get(name, self._end)
         return row if number < self._end and (row := self._cells[number]) >= 0 else default
+
+    def get_all(self, names: Iterable[str]) -> list[int]:
+        """The rows of those that have one."""
+        cells, end = self._cells, self._end
+        numbers = map(self._numbers.get, names, repeat(end))
+        return [row for number in numbers if number < end and (row := cells[number]) >= 0]
 
     def __getitem__(self, name: str) -> int:
         row: int | None = self.get(name)

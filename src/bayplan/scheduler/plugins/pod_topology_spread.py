@@ -54,6 +54,7 @@ _SYSTEM_DEFAULTS = (
     TopologySpreadConstraint(5, ZONE, "ScheduleAnyway"),
 )
 _FEW_PODS = 128
+_HALF = np.array(0.5)
 _SPREAD_OWNERS = {("v1", "ReplicationController"), ("apps/v1", "ReplicaSet"), ("apps/v1", "StatefulSet")}
 
 
@@ -150,7 +151,7 @@ def _joined(own: LabelSelector | None, *of_services: Labels) -> LabelSelector | 
 def _rules(
     pod: Pod, constraints: list[TopologySpreadConstraint], cluster: Cluster, *, all_keys: bool
 ) -> list[_CountedConstraint]:
-    spec, rules = pod.spec, []
+    spec, rules = pod.spec, list[_CountedConstraint]()
     keys = tuple([each.topology_key for each in constraints]) if all_keys else ()
     for each in constraints:
         affinity = each.node_affinity_policy == "Honor"
@@ -162,8 +163,11 @@ def _rules(
             spec.affinity.node_affinity.required if affinity else None,
             spec.tolerations if each.node_taints_policy == "Honor" else None,
         )
-        query = _query(each.label_selector, pod.metadata.namespace)
-        rules.append(_CountedConstraint(each, domains, cluster.count(query), query))
+        if rules and rules[-1].constraint.label_selector is each.label_selector:
+            query, counts = rules[-1].query, rules[-1].counts
+        else:
+            counts = cluster.count(query := _query(each.label_selector, pod.metadata.namespace))
+        rules.append(_CountedConstraint(each, domains, counts, query))
     return rules
 
 
@@ -349,9 +353,16 @@ class _Evenness:
 
 
 def _scaled(total: NDArray[np.float64]) -> Column | int:
-    raw: Column = (total + 0.5).astype(np.int64)
-    most = largest(raw)
-    return (most + smallest(raw) - raw) * MAX_SCORE // most if most else MAX_SCORE
+    raw: Column = (total + _HALF).astype(np.int64)
+    most, least = largest(raw), smallest(raw)
+    if most == least:
+        return MAX_SCORE
+    return _by_raw(least, most).take(raw) if most < _FEW_PODS else (most + least - raw) * MAX_SCORE // most
+
+
+@lru_cache(maxsize=4096)
+def _by_raw(least: int, most: int) -> Column:
+    return (most + least - np.arange(most + 1)) * MAX_SCORE // most
 
 
 @lru_cache(maxsize=4096)

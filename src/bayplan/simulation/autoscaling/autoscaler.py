@@ -118,7 +118,7 @@ class NodeAutoscaler(Reconciler):
         self._deferred = self._deferred or {}
 
     def resume(self) -> None:
-        self.queue |= self._deferred or {}
+        self.queue.update(self._deferred or {})
         self._deferred = None
 
     def sync(self, key: str) -> None:
