@@ -1,9 +1,13 @@
 """On an uneven cluster, losses and upgrades must go exactly as they would with no short cut."""
 
+import gc
+
 import pytest
 
 import bayplan
 from bayplan import fast_paths
+from bayplan.manifests.reader import collector_paused
+from bayplan.scheduler.cache.nodes import NodeTable
 from benchmarks.fleet_cluster import Fleet
 from tests.support.answers import as_json
 
@@ -28,3 +32,16 @@ def test_short_cuts_change_no_answer_and_no_event(seed):
     assert all(len(events) > 50 for _, events in quick)
     with fast_paths.disabled():
         assert played(objects, seed) == quick
+
+
+@pytest.mark.parametrize("version", ["1.31", "1.35"])
+def test_an_upgrade_frees_each_node_table_without_the_collector(version):
+    def tables():
+        return sum(type(each) is NodeTable for each in gc.get_objects())
+
+    cluster = bayplan.load(Fleet(24, 0).items, workers=1, kubernetes_version=version)
+    with collector_paused():
+        before = tables()
+        answer = bayplan.drain(cluster, selector="pool=general", **UPGRADE, seed=0, fixes=False)
+        assert len(answer.played.drain.added) > 10
+        assert tables() - before <= 5

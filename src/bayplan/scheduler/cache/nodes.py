@@ -256,7 +256,10 @@ class NodeTable:
         return self._taint_sets.setdefault(taints, len(self._taint_sets))
 
     def remember(self, work: Callable[..., T], *key: Hashable, lasting: bool = False) -> T:
-        """`work(table, *key)`, once. A lasting result does not depend on taints or cordons."""
+        """`work(table, *key)`, once. A lasting result does not depend on taints or cordons.
+
+        The result must not refer to the table, or each table of an upgrade would wait for the collector.
+        """
         memo = self._lasting if lasting else self._passing
         try:
             found: T = memo[work, key]

@@ -76,8 +76,10 @@ def _named_nodes(required: NodeSelector) -> set[str] | None:
 def _filter(
     table: NodeTable, selector: Labels, required: NodeSelector | None, added: NodeSelector | None
 ) -> FixedFilter:
+    nodes = table.nodes
+
     def explain(row: int) -> list[Rejection]:
-        node = table.nodes[row]
+        node = nodes[row]
         return [
             *unmet(node, added, _ENFORCED, "the profile's added affinity"),
             *_mismatches(node, NodeSelectorTerm(tuple(equalities(selector))), _OWN, "nodeSelector"),

@@ -31,10 +31,10 @@ class TaintToleration(Plugin):
 
 
 def _filter(table: NodeTable, tolerations: tuple[Toleration, ...]) -> Filter | None:
+    nodes = table.nodes
+
     def explain(row: int) -> list[Rejection]:
-        return [
-            Untolerated(_REASON, taint) for taint in untolerated(table.nodes[row].spec.taints, tolerations)
-        ]
+        return [Untolerated(_REASON, taint) for taint in untolerated(nodes[row].spec.taints, tolerations)]
 
     refused = table.untolerated(tolerations, HARD_EFFECTS) > 0
     return FixedFilter({_REASON: refused}, explain) if refused.any() else None
@@ -42,17 +42,18 @@ def _filter(table: NodeTable, tolerations: tuple[Toleration, ...]) -> Filter | N
 
 def _naming_filter(table: NodeTable, tolerations: tuple[Toleration, ...]) -> Filter | None:
     """Counts each node under the first taint that keeps the pod off it."""
+    nodes = table.nodes
 
     def reason(taint: Taint) -> str:
         return f"node(s) had untolerated taint {{{taint.key}: {taint.value}}}"
 
     def explain(row: int) -> list[Rejection]:
-        taints = untolerated(table.nodes[row].spec.taints, tolerations)
+        taints = untolerated(nodes[row].spec.taints, tolerations)
         return [Untolerated(reason(taint), taint) for taint in taints]
 
     refused: dict[str, Mask] = {}
-    for taint, nodes in table.by_first_untolerated(tolerations):
-        refused[reason(taint)] = nodes | refused.get(reason(taint), False)
+    for taint, tainted in table.by_first_untolerated(tolerations):
+        refused[reason(taint)] = tainted | refused.get(reason(taint), False)
     return FixedFilter(refused, explain) if refused else None
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -148,6 +149,10 @@ def _missing_driver(reason: str, claim: PersistentVolumeClaim, driver: str, node
     return MissingDriver(reason, f"{needs}, which {lacks}", claim.key, "no-driver", driver, node)
 
 
+def _problems_at(problems: list[tuple[ClaimProblem, Mask]], row: int) -> list[Rejection]:
+    return [problem for problem, nodes in problems if nodes[row]]
+
+
 class _BindingFilter(FixedFilter):
     def __init__(self, cluster: Cluster, claims: list[PersistentVolumeClaim]) -> None:
         self._cluster, self._table = cluster, cluster.nodes
@@ -169,7 +174,7 @@ class _BindingFilter(FixedFilter):
         self._check_bound([claim for claim in claims if claim.bound])
         if waiting := [claim for claim in claims if not claim.bound]:
             self._check_waiting(waiting)
-        super().__init__(self._reported, self._explained)
+        super().__init__(self._reported, partial(_problems_at, self._problems))
 
     def matched(self) -> list[StorageUse]:
         """How the waiting claims would fill the free volumes that they are given."""
@@ -178,9 +183,6 @@ class _BindingFilter(FixedFilter):
             sizes = np.array([*(to_units("storage", each.size) for each in volumes), 0], np.int64)
             found.append(StorageUse(claim, chosen >= 0, sizes[chosen]))
         return found
-
-    def _explained(self, row: int) -> list[Rejection]:
-        return [problem for problem, nodes in self._problems if nodes[row]]
 
     def _report(self, problem: ClaimProblem, nodes: Mask, unjudged: Mask) -> None:
         """The message counts only a node's first problem, and `unjudged` tells which have had none."""
