@@ -62,7 +62,7 @@ def test_the_tutorial_works_word_for_word(publish, tmp_path):
             script += f"{{ {commands}}} >&2\n"
         else:
             script += f"{{ {commands}}} 2>&1 && echo exit 0 || echo exit $?\n"
-            expected.append(f"{shown}exit {int(shown.startswith('BLOCKED'))}\n")
+            expected.append(f"{shown}exit {int('BLOCKED' in shown)}\n")
     if publish is built_wheel:
         script += 'pip install "$SOURCE[all]" >&2\n'
 

@@ -45,8 +45,10 @@ def test_a_scale_up_that_leaves_no_host_for_the_next_rollout():
 
 
 def test_the_change_is_assessed_once_and_a_trap_has_no_problem(monkeypatch):
-    runs, touched = [], assessment._touched
-    monkeypatch.setattr(assessment, "_touched", lambda run, *rest: runs.append(run) or touched(run, *rest))
+    runs, touched = [], assessment.touched_statuses
+    monkeypatch.setattr(
+        assessment, "touched_statuses", lambda run, *rest: runs.append(run) or touched(run, *rest)
+    )
     answer = ask("plan", [*nodes(), apart(2)], apart(3))
     assert (len(traps(answer)), answer.problems) == (1, ())
     assert sum(run is answer.played for run in runs) == 1

@@ -230,9 +230,9 @@ class Shape:
             mask = self._passes_locally(rows)
         else:
             if type(rows) is slice and rows.stop is not None:
-                self.score_cache.update(rows.start or 0, rows.stop)
+                self.score_cache.update(self.judge_locally, rows.start or 0, rows.stop)
             else:
-                self.score_cache.update(0, self.cluster.nodes.size)
+                self.score_cache.update(self.judge_locally, 0, self.cluster.nodes.size)
             mask = self.score_cache.passes[rows]
         for each in self._topological:
             mask = mask & each.passes(rows)

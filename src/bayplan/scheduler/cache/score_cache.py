@@ -23,7 +23,7 @@ class NodeScoreCache:
     """
 
     def __init__(self, cluster: Cluster, judge: Judge, demand: Demand | None) -> None:
-        self._cluster, self._judge, self._demand = cluster, judge, demand
+        self._cluster, self._demand = cluster, demand
         table = cluster.nodes
         self.passes, self.scores = table.mask(False), table.column()
         self._next_passes, self._next_scores = table.mask(False), table.column()
@@ -32,13 +32,13 @@ class NodeScoreCache:
         self._cells = [column.data for column in columns]
         self._seen = 0
         self._dirty: list[int] = []
-        self._renew_all()
+        self._renew_all(judge)
 
-    def update(self, start: int, stop: int) -> None:
-        """Bring at least these rows up to date."""
+    def update(self, judge: Judge, start: int, stop: int) -> None:
+        """Bring at least these rows up to date. Keeping the judge would tie it and its shape in a cycle."""
         touched, dirty = self._cluster.touched, self._dirty
         if len(touched) - self._seen + len(dirty) > len(self.passes) // 4:
-            self._renew_all()
+            self._renew_all(judge)
             return
         passes, scores, next_passes, next_scores, foreseen = self._cells
         for row, arrival in touched[self._seen :]:
@@ -51,14 +51,14 @@ class NodeScoreCache:
         for row in dirty:
             if start <= row < stop:
                 rows, self._dirty = np.array(dirty), []
-                self.passes[rows], self.scores[rows] = self._judge(rows)
+                self.passes[rows], self.scores[rows] = judge(rows)
                 return
 
-    def _renew_all(self) -> None:
-        self.passes[:], self.scores[:] = self._judge(slice(None))
+    def _renew_all(self, judge: Judge) -> None:
+        self.passes[:], self.scores[:] = judge(slice(None))
         self._seen = len(self._cluster.touched)
         self._dirty = []
         if self._demand is not None:
             with self._cluster.free.on_every_node(self._demand):
-                self._next_passes[:], self._next_scores[:] = self._judge(slice(None))
+                self._next_passes[:], self._next_scores[:] = judge(slice(None))
             self._foreseen[:] = True
