@@ -10,6 +10,7 @@ from bayplan.manifests.limits import MIB
 
 _PLAIN_BYTES = 384 * MIB
 _MOST_SEARCHED = 64 * MIB
+_BYTES_PER_ASKING = 8 * 1024
 # A whole piece is unpacked for one document or one line. zlib looks no further back than this.
 _PACKED_BYTES = 32 * 1024
 _WORTH_NUMPY = 16 * 1024
@@ -43,6 +44,7 @@ class Archive:
         self._first_lines = [1]
         self._packed = False
         self._lacks: dict[tuple[bytes, ...], bool] = {}
+        self._asked: dict[tuple[bytes, ...], int] = {}
 
     def append(self, chunk: bytes) -> None:
         if not self._packed:
@@ -74,11 +76,18 @@ class Archive:
         )
 
     def lacks(self, words: tuple[bytes, ...]) -> bool:
-        """Whether the whole text is known to have none of these. A large one is not searched."""
-        if words not in self._lacks:
-            text = None if self._packed or self.size > _MOST_SEARCHED else b"".join(self._chunks)
-            self._lacks[words] = text is not None and not any(word in text for word in words)
-        return self._lacks[words]
+        """Whether the whole text is known to have none of these.
+
+        It is searched once so many of its documents have been that this is the cheaper, unless it is large.
+        """
+        if (found := self._lacks.get(words)) is not None:
+            return found
+        self._asked[words] = asked = self._asked.get(words, 0) + 1
+        if self._packed or self.size > min(_MOST_SEARCHED, asked * _BYTES_PER_ASKING):
+            return False
+        text = b"".join(self._chunks)
+        found = self._lacks[words] = not any(word in text for word in words)
+        return found
 
     def line(self, offset: int) -> int:
         index = bisect_right(self._starts, offset) - 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 
 from bayplan.apiserver.validation.problems import FieldError, Problems, invalid, not_negative
 
@@ -21,14 +21,14 @@ _ANY_CASE = f"consist of alphanumeric characters, '-', '_' or '.', and {_ENDS}"
 
 def pattern_grammar(pattern: str, longest: int, rule: str, *examples: str) -> Grammar:
     """The grammar of the texts that match a pattern and are no longer than so many characters."""
-    matches = re.compile(pattern).fullmatch
+    compiled = cache(partial(re.compile, pattern))
     shown = " or ".join(f"'{example}', " for example in examples)
     mismatch = (f"{rule} (e.g. {shown}regex used for validation is '{pattern}')",)
 
     # Most labels' values repeat from one object to the next.
     @lru_cache(maxsize=1024)
     def check(text: str) -> tuple[str, ...]:
-        faults = () if matches(text) else mismatch
+        faults = () if compiled().fullmatch(text) else mismatch
         return faults if len(text) <= longest else (f"must be no more than {longest} characters", *faults)
 
     return check

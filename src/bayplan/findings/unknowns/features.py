@@ -48,9 +48,10 @@ class UnplayedFeatures:
 
     def affecting(self, store: Store, written: Iterable[Object], made: Iterable[Pod]) -> Iterator[Unknown]:
         """For the objects that a question has stored, and one of each controller's new pods."""
+        kinds = {each.kind for each in self._possible}
         for obj in written:
-            rows = [each for each in self._possible if each.kind == obj.group_kind]
-            if rows:
+            if obj.group_kind in kinds:
+                rows = [each for each in self._possible if each.kind == obj.group_kind]
                 yield from self._unknowns(obj, document_of(obj), rows)
         rows = [each for each in self._possible if each.kind == POD_SPEC]
         for pod in made:
