@@ -5,7 +5,7 @@ reads `fast_paths.enabled` where it begins, so a test can ask a question both wa
 
 - creating pods as a batch, in `apiserver/batches.py`;
 - admitting a controller's pod as the one before it was, in `apiserver/admission/precedents.py`;
-- placing them as a batch, and rounds, in `scheduler/fastpath/`;
+- placing pods as a batch, and rounds, in `scheduler/fastpath/`;
 - the node table that follows from the one before, in `scheduler/cache/nodes.py`, and likewise the room for
   volumes, in `scheduler/plugins/storage/volumes.py`;
 - the cache of node scores, in `scheduler/cache/score_cache.py`;
