@@ -62,7 +62,8 @@ def test_the_tutorial_works_word_for_word(publish, tmp_path):
             script += f"{{ {commands}}} >&2\n"
         else:
             script += f"{{ {commands}}} 2>&1 && echo exit 0 || echo exit $?\n"
-            expected.append(f"{shown}exit {int('BLOCKED' in shown)}\n")
+            is_blocked = any(line.startswith("BLOCKED") for line in shown.splitlines())
+            expected.append(f"{shown}exit {int(is_blocked)}\n")
     if publish is built_wheel:
         script += 'pip install "$SOURCE[all]" >&2\n'
 
